@@ -58,3 +58,10 @@ def check_whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
 def check_seed(value: Any) -> int:
     """Return `value` if every random generator that we use accepts it as a seed."""
     return check_whole("seed", value, 0, 2**31 - 1)
+
+
+def check_flag(name: str, value: object) -> bool:
+    """Return `value` if it is true or false. The text "false" would count as true."""
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+    return value

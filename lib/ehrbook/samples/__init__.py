@@ -1,0 +1,24 @@
+"""Prediction times, their labels, and what was known at each."""
+
+from .build import current_samples, make_samples
+from .modalities import Modalities
+from .statics import StaticScaler
+from .table import Samples
+from .task import Task
+from .values import ValueScaler, summarise_series
+from .vocabulary import Vocabulary
+from .windows import Windows, all_windows
+
+__all__ = [
+    "Modalities",
+    "Samples",
+    "StaticScaler",
+    "Task",
+    "ValueScaler",
+    "Vocabulary",
+    "Windows",
+    "all_windows",
+    "current_samples",
+    "make_samples",
+    "summarise_series",
+]
