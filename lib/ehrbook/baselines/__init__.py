@@ -1,0 +1,5 @@
+"""The simple models that a new one has to beat. Each loads on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,29 @@
+"""One flat row of numbers for each sample."""
+
+import numpy as np
+from scipy import sparse
+
+from ..samples import Modalities, Samples, summarise_series
+
+
+def flat_features(
+    modalities: Modalities, samples: Samples
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """[N, V] which codes a sample sees, and [N, D] its other features, with NaNs.
+
+    The others are nine summaries of each series, the statics and the time since
+    admission: all that the neural models are given.
+    """
+    n, history = samples.seen.shape
+    pairs = (np.repeat(np.arange(n), history), samples.seen.ravel())
+    sees = sparse.csr_array(
+        (np.ones(n * history, "float32"), pairs), (n, len(samples.windows))
+    )
+    codes = sees @ modalities.vocabulary.contexts(samples.windows)
+    codes.data[:] = 1
+    others = [
+        summarise_series(samples, modalities.values.series).reshape(n, -1),
+        modalities.statics.transform(samples),
+        np.log1p(samples.windows_elapsed)[:, None],
+    ]
+    return codes, np.hstack(others, dtype="float32")
