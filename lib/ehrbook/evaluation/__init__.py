@@ -1,0 +1,14 @@
+"""Judging a model from its predictions table alone."""
+
+from .curves import calibration_curve, decision_curve
+from .intervals import MIN_PATIENTS, compare, evaluate, subgroups, too_few_events
+
+__all__ = [
+    "MIN_PATIENTS",
+    "calibration_curve",
+    "compare",
+    "decision_curve",
+    "evaluate",
+    "subgroups",
+    "too_few_events",
+]
