@@ -1,0 +1,5 @@
+"""Running chapters: their parameters, cache and prose, and the build of the book."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,9 @@
+from . import parameters as parameters
+from .chapter import Chapter as Chapter
+from .hospital import HospitalChapter as HospitalChapter
+from .prose import interval as interval
+from .prose import plain as plain
+from .prose import say as say
+from .prose import show_source as show_source
+from .prose import verdict as verdict
+from .results import Scoreboard as Scoreboard

@@ -1,0 +1,79 @@
+"""What every chapter starts with: checked parameters, a profile and the cache."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pandas as pd
+
+from ..checks import InputError, check_seed
+from . import cache, privacy
+from .parameters import Rule, check_parameters, choice, text, whole
+
+if TYPE_CHECKING:
+    from ..models import Model
+    from ..samples import Samples
+    from .results import Scoreboard
+
+PROFILES = ("quick", "book", "paper")
+T = TypeVar("T")
+M = TypeVar("M", bound="Model")
+
+
+class Chapter:
+    """One run of a chapter.
+
+    Args:
+        namespace: The notebook's ``globals()``. Each parameter in it is checked, and
+            replaced by what was meant: ``"[3,7]"`` becomes a list.
+        rules: One from `parameters` for each parameter other than ``profile``,
+            ``seed`` and ``output_dir``.
+
+    Attributes:
+        private: Whether the records are a user's, of which only aggregates may show.
+    """
+
+    def __init__(self, namespace: dict[str, Any], **rules: Rule) -> None:
+        shared = {"profile": choice(*PROFILES), "seed": whole(0), "output_dir": text}
+        check_parameters(namespace, shared | rules)
+        self.profile: str = namespace["profile"]
+        self.seed = check_seed(namespace["seed"])
+        self.output_dir = Path(namespace["output_dir"]).expanduser()
+        if any(path.is_file() for path in (self.output_dir, *self.output_dir.parents)):
+            raise InputError(f"output_dir={self.output_dir} is a file, not a folder.")
+        self.private = bool(namespace.get("source"))
+        # Other libraries ask for widget progress bars, which the book does not use.
+        warnings.filterwarnings("ignore", message="IProgress not found")
+        pd.set_option("display.max_colwidth", 120, "display.precision", 3)
+
+    def pick(self, quick: T, book: T, paper: T) -> T:
+        """The value for this run's profile."""
+        return (quick, book, paper)[PROFILES.index(self.profile)]
+
+    def count(self, count: float) -> str:
+        """A count as text, hidden if it is small and the records are private."""
+        return privacy.count_text(count, self.private)
+
+    def counts(self, table: pd.DataFrame, *columns: str) -> pd.DataFrame:
+        """`table` with `count` applied to these columns."""
+        return privacy.counts_table(table, columns, self.private)
+
+    def scoreboard(self, dataset: str) -> "Scoreboard":
+        """An empty scoreboard that saves to ``output_dir``."""
+        from .results import Scoreboard
+
+        return Scoreboard(self.output_dir, dataset, self.seed)
+
+    def cached(self, name: str, key: Any, make: Callable[[Path], Any]) -> Path:
+        """A folder that `make` fills once for each `key` of settings and data."""
+        return cache.cached(name, key, make)
+
+    def fit(self, model: M, train: "Samples", validation: "Samples") -> M:
+        """``model.fit(train, validation)``, from the cache if it was done before."""
+        key = [model, train, validation.index, validation.task, validation.records]
+
+        def make(folder: Path) -> None:
+            model.fit(train, validation).save(folder / "model")
+
+        return type(model).load(self.cached("model", key, make) / "model")

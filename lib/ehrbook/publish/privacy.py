@@ -1,0 +1,28 @@
+"""Hiding counts so small that they could point to a person."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+SMALLEST_SHOWN = 5
+
+
+def is_small(count: float) -> bool:
+    """Whether a count is from 1 to 4. Zero points to nobody."""
+    return bool(0 < count < SMALLEST_SHOWN)
+
+
+def count_text(count: float, private: bool) -> str:
+    """A count as "1,234", or as "<5" if it is small and the data are private."""
+    if pd.isna(count):
+        return ""
+    return f"<{SMALLEST_SHOWN}" if private and is_small(count) else f"{int(count):,}"
+
+
+def counts_table(
+    table: pd.DataFrame, columns: Sequence[str], private: bool
+) -> pd.DataFrame:
+    """`table` with the counts in these columns written by `count_text`."""
+    return table.assign(
+        **{name: [count_text(n, private) for n in table[name]] for name in columns}
+    )
