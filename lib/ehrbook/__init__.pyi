@@ -1,6 +1,10 @@
+from .baselines import BEHRT as BEHRT
 from .baselines import BoostedTrees as BoostedTrees
+from .baselines import GRUModel as GRUModel
 from .baselines import LogisticModel as LogisticModel
+from .baselines import pretrain_behrt as pretrain_behrt
 from .checks import InputError as InputError
+from .evaluation import audit_leaks as audit_leaks
 from .evaluation import calibration_curve as calibration_curve
 from .evaluation import compare as compare
 from .evaluation import decision_curve as decision_curve
@@ -29,3 +33,7 @@ from .sources import read_physionet2012 as read_physionet2012
 from .sources import read_physionet2019 as read_physionet2019
 from .sources import read_tables as read_tables
 from .sources import write_meds as write_meds
+from .transmed import ContextEncoder as ContextEncoder
+from .transmed import TransMED as TransMED
+from .transmed import masked_code_accuracy as masked_code_accuracy
+from .transmed import pretrain_encoder as pretrain_encoder

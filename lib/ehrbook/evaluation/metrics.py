@@ -151,7 +151,8 @@ def score_columns(predictions: pd.DataFrame) -> list[str]:
     if "score" in predictions:
         return ["score"]
     return [
-        f"score_{k}" for k in range(predictions.columns.str.match(r"score_\d+$").sum())
+        f"score_{k}"
+        for k in range(predictions.columns.astype(str).str.match(r"score_\d+$").sum())
     ]
 
 

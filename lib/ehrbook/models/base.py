@@ -106,6 +106,7 @@ class Model(ABC):
             storage.write_json(draft / "model.json", content)
             arrays = {name: np.array(a, order="C") for name, a in arrays.items()}
             save_file(arrays, draft / "arrays.safetensors")
+            self._save_parts(draft)
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
@@ -118,6 +119,7 @@ class Model(ABC):
         model = saved(**content["settings"])
         model.task = Task(**content["task"])
         model._scale, model._shift, model.threshold = content["calibration"]
+        model._load_parts(folder)
         model._restore(content["learned"], load_file(folder / "arrays.safetensors"))
         return model
 
@@ -136,8 +138,14 @@ class Model(ABC):
     def _calibrate(self, logits: np.ndarray) -> np.ndarray:
         return special.softmax(self._scale * logits + self._shift, axis=1)
 
+    def _save_parts(self, folder: Path) -> None:  # noqa: B027
+        """Write any parts that have a format of their own."""
+
+    def _load_parts(self, folder: Path) -> None:  # noqa: B027
+        """Read them back, before `_restore`."""
+
     @abstractmethod
-    def _fit(self, train: Samples, validation: Samples) -> None: ...
+    def _fit(self, train: Samples, validation: Samples, /) -> None: ...
 
     @abstractmethod
     def _logits(self, samples: Samples) -> np.ndarray:

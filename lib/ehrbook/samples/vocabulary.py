@@ -73,10 +73,12 @@ class Vocabulary:
         """[events] each event's number, or -1 if its code is not in the vocabulary."""
         return look_up(events, ["family", "code"], self.codes)
 
-    def contexts(self, windows: Windows) -> sparse.csr_array:
+    def contexts(
+        self, windows: Windows, without: Sequence[str] = ()
+    ) -> sparse.csr_array:
         """[W, V] ones where a window has a code. A repeated code counts once."""
         number = self.numbers(windows.events)
-        known = number >= 0
+        known = (number >= 0) & ~windows.events.family.isin(without).to_numpy()
         where = (windows.events.window.to_numpy()[known], number[known])
         shape = (len(windows), len(self))
         contexts = sparse.csr_array((np.ones(known.sum(), "float32"), where), shape)

@@ -1,0 +1,82 @@
+"""BERT's layers, computed only where their output is read.
+
+The weights are those of a standard ``BertModel``, and the outputs equal its own.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from transformers import BertConfig, BertModel
+
+
+def new_bert(n_tokens: int, width: int, layers: int, heads: int, inner: int) -> Any:
+    """A BERT that ignores the order of its tokens: every position adds zero."""
+    config = BertConfig(
+        vocab_size=n_tokens,
+        hidden_size=width,
+        num_hidden_layers=layers,
+        num_attention_heads=heads,
+        intermediate_size=inner,
+        type_vocab_size=1,
+        hidden_dropout_prob=0.0,
+        attention_probs_dropout_prob=0.0,
+    )
+    bert = BertModel(config)
+    bert.embeddings.position_embeddings.weight.data.zero_()
+    bert.embeddings.token_type_embeddings.weight.data.zero_()
+    return bert
+
+
+def run_bert(bert: Any, x: Tensor, readable: Tensor, n_outputs: int | None) -> Tensor:
+    """[B, n_outputs, d] BERT's output at the first slots, or with None at all of them.
+
+    Args:
+        bert: A ``BertModel``.
+        x: [B, n, d] embedded tokens.
+        readable: [B, n] false for the slots that no other may attend to.
+        n_outputs: How many slots the last layer computes.
+    """
+    x = bert.embeddings.LayerNorm(x)
+    *lower, last = bert.encoder.layer
+    for layer in lower:
+        x = _finish(layer, x, _attend(layer.attention.self, x, readable))
+    if n_outputs is None:
+        return _finish(last, x, _attend(last.attention.self, x, readable))
+    attended = _attend_from_first(last.attention.self, x, readable, n_outputs)
+    return _finish(last, x[:, :n_outputs], attended)
+
+
+def _attend(attention: Any, x: Tensor, readable: Tensor) -> Tensor:
+    """Multi-head self-attention: [B, n, d] -> [B, n, d]."""
+    query, key, value = (
+        linear(x).unflatten(2, (attention.num_attention_heads, -1)).transpose(1, 2)
+        for linear in (attention.query, attention.key, attention.value)
+    )
+    mixed = F.scaled_dot_product_attention(query, key, value, readable[:, None, None])
+    return mixed.transpose(1, 2).flatten(2)
+
+
+def _attend_from_first(attention: Any, x: Tensor, readable: Tensor, k: int) -> Tensor:
+    """The same for the first k slots alone: [B, n, d] -> [B, k, d].
+
+    q . (W x) equals (W' q) . x, so the key and value maps are applied to the k
+    queries instead of the n tokens. The key's bias shifts all scores alike.
+    """
+    split = (attention.num_attention_heads, -1)
+    query = attention.query(x[:, :k]).unflatten(2, split)  # [B, k, heads, e]
+    key_map = attention.key.weight.unflatten(0, split)  # [heads, e, d]
+    probe = torch.einsum("bkhe,hed->bkhd", query * query.shape[3] ** -0.5, key_map)
+    scores = probe.flatten(1, 2) @ x.mT  # [B, k * heads, n]
+    weights = scores.masked_fill(~readable[:, None], -torch.inf).softmax(2)
+    mixed = (weights @ x).unflatten(1, (k, -1))  # [B, k, heads, d]
+    value_map = attention.value.weight.unflatten(0, split)
+    values = torch.einsum("bkhd,hed->bkhe", mixed, value_map)
+    return values.flatten(2) + attention.value.bias
+
+
+def _finish(layer: Any, x: Tensor, attended: Tensor) -> Tensor:
+    """The rest of a layer: residuals, norms and the feed-forward block."""
+    x = layer.attention.output(attended, x)
+    return layer.output(layer.intermediate(x), x)

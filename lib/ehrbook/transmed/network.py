@@ -1,0 +1,58 @@
+"""The context network: a BERT over one window's codes, and its masked-code head."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .layers import run_bert
+from .tokens import CLS, FIRST_CODE, MASK, PAD
+
+POOLINGS = ("mask", "cls", "mean")
+
+
+class ContextNetwork(nn.Module):
+    """Reads a set of codes as the sequence MASK, CLS, code, code, ...
+
+    A set has no order, so all hidden codes would look the same to the network.
+    One MASK slot therefore stands for them all.
+    """
+
+    def __init__(self, bert: Any) -> None:
+        super().__init__()
+        width, n_codes = bert.config.hidden_size, bert.config.vocab_size - FIRST_CODE
+        self.bert = bert
+        self.head = nn.Sequential(
+            nn.Linear(width, width),
+            nn.GELU(),
+            nn.LayerNorm(width),
+            nn.Linear(width, n_codes),
+        )
+
+    def slots(self, codes: Tensor, n_outputs: int | None) -> Tensor:
+        """[B, n] tokens -> [B, n_outputs, d] vectors."""
+        lead = codes.new_tensor([MASK, CLS]).expand(len(codes), 2)
+        tokens = torch.cat([lead, codes], 1)
+        readable = (tokens != PAD) & (tokens != MASK)
+        embedded = self.bert.embeddings.word_embeddings(tokens)
+        return run_bert(self.bert, embedded, readable, n_outputs)
+
+    def pool(self, codes: Tensor, pooling: str) -> Tensor:
+        """[B, n] tokens -> [B, d] one vector for each context."""
+        if pooling != "mean":
+            return self.slots(codes, 1 if pooling == "mask" else 2)[:, -1]
+        weights = F.pad(codes != PAD, (1, 0), value=True)[..., None]  # CLS and codes
+        return (self.slots(codes, None)[:, 1:] * weights).sum(1) / weights.sum(1)
+
+    def forward(self, visible: Tensor) -> Tensor:
+        """[B, n] visible tokens -> [B, V] logits for what is hidden."""
+        return self.head(self.pool(visible, "mask"))
+
+
+def masked_code_loss(network: nn.Module, batch: tuple[Tensor, Tensor]) -> Tensor:
+    """Cross-entropy, averaged over the hidden codes."""
+    visible, hidden = batch  # [B, n] and [B, m] tokens
+    log_p = network(visible).log_softmax(1)  # [B, V]
+    log_p_hidden = log_p.gather(1, (hidden - FIRST_CODE).clamp(min=0))
+    return -log_p_hidden[hidden != PAD].mean()

@@ -1,0 +1,195 @@
+"""Masked pre-training: learning which codes go together, without any label."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+
+from ..checks import InputError, check_number, check_seed, check_whole
+from ..records import Records
+from ..samples import Samples, Vocabulary, Windows, all_windows
+from ..training import Schedule, infer, train
+from .encoder import ContextEncoder
+from .network import masked_code_loss
+from .tokens import FIRST_CODE, PAD, by_length, code_tokens, hide_codes
+
+MIN_CODES = 3  # a shorter context leaves too little to guess from
+
+
+def pretrain_encoder(
+    records: Records | Sequence[Records],
+    *,
+    held_out: Iterable[Any],
+    start: ContextEncoder | None = None,
+    epochs: int = 10,
+    mask_share: float = 0.4,
+    learning_rate: float = 5e-3,
+    batch_size: int = 128,
+    window_hours: float = 24,
+    without: Sequence[str] = (),
+    seed: int = 0,
+) -> ContextEncoder:
+    """Train an encoder to guess the hidden codes of a window from the others.
+
+    Args:
+        records: One cohort or several. A stay that is in two counts once.
+        held_out: The patients who will validate or test a model on this encoder:
+            ``split.held_out``. They are removed from every cohort first.
+        start: An encoder to go on from, which is left as it is. New codes are added
+            to its vocabulary.
+        epochs: Passes over the windows, each with fresh masks.
+        mask_share: The share of a window's codes to hide. 0 hides one, as published.
+        learning_rate: The peak rate.
+        batch_size: Windows in a step.
+        window_hours: The length of a window; it must equal that of the samples.
+        without: Families of codes to leave out.
+        seed: For weights, masks and batches.
+    """
+    schedule = Schedule(epochs, learning_rate, weight_decay=0.05, anneal=True, clip=1)
+    check_number("mask_share", mask_share, 0, 0.9)
+    check_whole("batch_size", batch_size, 1, 65_536)
+    check_number("window_hours", window_hours, 0.25, 8784)
+    cohorts, seen = permitted_cohorts(records, held_out)
+    corpus = [all_windows(cohort, window_hours) for cohort in cohorts]
+    vocabulary = Vocabulary.fit(corpus, without)
+    if start is not None:
+        if start.window_hours != window_hours:
+            raise InputError(f"start has window_hours={start.window_hours:g}.")
+        codes = [*start.vocabulary.codes, *vocabulary.codes]
+        vocabulary, seen = Vocabulary(list(dict.fromkeys(codes))), seen | start.seen
+    contexts = sparse.vstack([vocabulary.contexts(w) for w in corpus], format="csr")
+    usable = np.diff(contexts.indptr) >= MIN_CODES
+    if not usable.any():
+        raise InputError(
+            f"records has no window with {MIN_CODES} codes that are each found in "
+            "5 stays, so there is nothing to pre-train on."
+        )
+
+    rng = np.random.default_rng(check_seed(seed))
+    watched = watched_windows(cohorts, corpus, rng)
+    watched &= (usable & ~watched).any()
+    training = contexts[usable & ~watched]
+    encoder = _initial_encoder(vocabulary, training, start, window_hours, seed)
+    log = train(
+        encoder.network,
+        lambda rng: masked_batches(training, mask_share, batch_size, rng),
+        masked_code_loss,
+        masked_batches(contexts[usable & watched], mask_share, 256, rng),
+        schedule,
+        seed,
+        "Pre-training",
+    )
+    return replace(encoder, log=log, seen=seen)
+
+
+def permitted_cohorts(
+    records: Records | Sequence[Records], held_out: Iterable[Any]
+) -> tuple[list[Records], frozenset[tuple]]:
+    """The cohorts without held-out patients or repeated stays, and their stays' keys."""
+    held_out, cohorts = list(held_out), []
+    seen: frozenset[tuple] = frozenset()
+    for cohort in [records] if isinstance(records, Records) else records:
+        keys = stay_keys(cohort.stays)
+        keep = ~cohort.stays.patient_id.isin(held_out).to_numpy()
+        keep &= np.array([key not in seen for key in keys], bool)
+        cohorts.append(cohort.keep_stays(keep))
+        seen = seen.union(stay_keys(cohorts[-1].stays))
+    if not cohorts:
+        raise InputError("records is an empty list.")
+    return cohorts, seen
+
+
+def stay_keys(stays: pd.DataFrame) -> list[tuple]:
+    """What tells a stay apart, even from one with the same id in another hospital."""
+    times = stays.admitted_at.to_numpy().astype("int64").tolist()
+    return list(zip(stays.patient_id.tolist(), times, strict=True))
+
+
+def refuse_seen(seen: frozenset[tuple], validation: Samples) -> None:
+    """Stop if pre-training saw stays that are now meant to be held out."""
+    if not seen.isdisjoint(stay_keys(validation.records.stays.take(validation.stay))):
+        raise InputError(
+            "The encoder was pre-trained on validation patients. Pre-train with "
+            "held_out=split.held_out, from the split that these samples come from."
+        )
+
+
+def watched_windows(
+    cohorts: list[Records], corpus: list[Windows], rng: np.random.Generator
+) -> np.ndarray:
+    """[W] true for the windows of a few patients, kept aside to watch the loss on."""
+    owners = [
+        c.stays.patient_id.take(w.stay) for c, w in zip(cohorts, corpus, strict=True)
+    ]
+    patient, patients = pd.factorize(pd.concat(owners))
+    return rng.permutation(len(patients))[patient] < min(len(patients) // 10, 300)
+
+
+def masked_batches(
+    contexts: sparse.csr_array, share: float, size: int, rng: np.random.Generator
+) -> list[tuple[torch.Tensor, ...]]:
+    """One epoch of (visible, hidden) tokens."""
+    return [
+        tuple(
+            map(torch.from_numpy, hide_codes(code_tokens(contexts, rows), share, rng))
+        )
+        for rows in by_length(np.diff(contexts.indptr), size, rng)
+    ]
+
+
+def _initial_encoder(
+    vocabulary: Vocabulary,
+    contexts: sparse.csr_array,
+    start: ContextEncoder | None,
+    window_hours: float,
+    seed: int,
+) -> ContextEncoder:
+    encoder = ContextEncoder.untrained(vocabulary, window_hours, seed)
+    weights = encoder.network.state_dict()
+    # Starting from each code's frequency saves the epochs that would learn it.
+    counts = contexts.sum(0) + 0.5
+    weights["head.3.bias"].copy_(torch.from_numpy(np.log(counts / counts.mean())))
+    weights["head.3.weight"].mul_(0.2)
+    if start is not None:
+        for name, learned in start.network.state_dict().items():
+            weights[name][: len(learned)] = learned  # new codes come last
+    return encoder
+
+
+def masked_code_accuracy(
+    encoder: ContextEncoder,
+    records: Records,
+    train: Records,
+    ks: Sequence[int] = (1, 3, 10),
+    seed: int = 0,
+) -> pd.DataFrame:
+    """How often one hidden code is among the top k guesses, in windows of `records`.
+
+    The ``frequency`` baseline always guesses the codes that are commonest in `train`.
+    Neither it nor the ``encoder`` guesses a code that is visible. Codes outside the
+    vocabulary are never hidden; `ContextEncoder.coverage` counts them.
+    """
+    contexts, common = (
+        encoder.vocabulary.contexts(all_windows(cohort, encoder.window_hours))
+        for cohort in (records, train)
+    )
+    frequency = torch.from_numpy(common.sum(0))
+    contexts = contexts[np.diff(contexts.indptr) >= MIN_CODES]
+
+    def ranks(network: Any, batch: tuple[torch.Tensor, torch.Tensor]) -> torch.Tensor:
+        visible, hidden = batch
+        logits = network(visible)
+        scores = torch.stack([logits, frequency.to(logits).expand_as(logits)])
+        row, slot = torch.nonzero(visible != PAD, as_tuple=True)
+        scores[:, row, visible[row, slot] - FIRST_CODE] = -torch.inf
+        truth = scores[:, range(len(hidden)), hidden.amax(1) - FIRST_CODE]
+        return (scores >= truth[..., None]).sum(2)  # [2, B]; a tie counts against
+
+    batches = masked_batches(contexts, 0, 256, np.random.default_rng(check_seed(seed)))
+    rank = np.hstack(infer(encoder.network, batches, ranks) or [np.empty((2, 0))])
+    table = pd.DataFrame(rank.T, columns=["encoder", "frequency"])
+    return pd.DataFrame({f"top {k}": (table <= k).mean() for k in ks})
