@@ -19,7 +19,9 @@ from .records import split_patients as split_patients
 from .samples import Samples as Samples
 from .samples import current_samples as current_samples
 from .samples import make_samples as make_samples
+from .simulate import icu_truth as icu_truth
 from .simulate import load_truth as load_truth
+from .simulate import memory_clinic_truth as memory_clinic_truth
 from .simulate import simulate_hospital as simulate_hospital
 from .simulate import simulate_icu as simulate_icu
 from .simulate import simulate_memory_clinic as simulate_memory_clinic
