@@ -69,7 +69,7 @@ def test_an_honest_pipeline_passes_at_every_test_moment(records):
 
 def test_billing_codes_at_admission(records):
     def pipeline(records, split):
-        index, events = with_events(records, clock="occurred_at")
+        _, events = with_events(records, clock="occurred_at")
         arrest = (
             (events.past & (events.code == "arrest")).groupby(events["index"]).any()
         )

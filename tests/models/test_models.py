@@ -73,7 +73,7 @@ def test_saved_models_give_identical_output_in_a_new_process(
         model.save(tmp_path / name)
     script = f"""
 import pandas as pd, ehrbook as eb
-records = eb.Records(pd.read_parquet("stays.parquet"), pd.read_parquet("events.parquet"))
+records = eb.Records(*map(pd.read_parquet, ["stays.parquet", "events.parquet"]))
 samples = eb.make_samples(records).select(pd.read_parquet("index.parquet").patient_id)
 for name in {NAMES}:
     eb.load_model(name).predict(samples).to_parquet(name + ".parquet")

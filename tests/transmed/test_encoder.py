@@ -26,17 +26,12 @@ def stock(bert, codes):
 @pytest.mark.parametrize("n_outputs", [1, 2, None])
 def test_the_fast_path_equals_stock_bert_in_outputs_and_gradients(encoder, n_outputs):
     network = encoder.network
-    names, weights = zip(
-        *[
-            (name, p)
-            for name, p in network.bert.named_parameters()
-            if not any(
-                unused in name
-                for unused in ("pooler", "position", "token_type", "key.bias")
-            )
-        ],
-        strict=True,
-    )
+    unused = ("pooler", "position", "token_type", "key.bias")
+    weights = [
+        p
+        for name, p in network.bert.named_parameters()
+        if not any(u in name for u in unused)
+    ]
     ours, theirs = (
         network.slots(CODES, n_outputs),
         stock(network.bert, CODES)[:, :n_outputs],

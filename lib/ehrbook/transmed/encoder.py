@@ -72,7 +72,7 @@ class ContextEncoder:
         return vectors
 
     def coverage(self, windows: Windows) -> pd.Series:
-        """Counts of the ``events`` and ``codes`` in `windows`, and of those passed over."""
+        """Counts of the events and codes in `windows`, and of those passed over."""
         unknown = self.vocabulary.numbers(windows.events) < 0
         codes = windows.events[["family", "code"]]
         lengths = np.diff(self.vocabulary.contexts(windows).indptr)
@@ -89,7 +89,7 @@ class ContextEncoder:
         )
 
     def guess(self, events: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
-        """The codes most likely to be missing from one window's `events`, best first."""
+        """The codes likeliest to be missing from one window of `events`, best first."""
         visible = np.setdiff1d(self.vocabulary.numbers(events), [-1])[:MAX_CODES]
         tokens = torch.from_numpy(visible[None] + FIRST_CODE)
         logits = infer(self.network, [tokens], lambda net, x: net(x))[0][0]
@@ -97,7 +97,7 @@ class ContextEncoder:
         return self._ranked(names, "probability", special.softmax(logits))
 
     def nearest(self, code: str, names: Mapping[str, str]) -> pd.DataFrame:
-        """The other codes, by the cosine between their embedding and that of `code`."""
+        """The other codes, by the cosine of their embedding with that of `code`."""
         codes = [code for _, code in self.vocabulary.codes]
         if code not in codes:
             raise InputError(f"code={code!r} is not in the encoder's vocabulary.")

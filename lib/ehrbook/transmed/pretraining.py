@@ -89,7 +89,7 @@ def pretrain_encoder(
 def permitted_cohorts(
     records: Records | Sequence[Records], held_out: Iterable[Any]
 ) -> tuple[list[Records], frozenset[tuple]]:
-    """The cohorts without held-out patients or repeated stays, and their stays' keys."""
+    """The cohorts less held-out patients and repeated stays, and their keys."""
     held_out, cohorts = list(held_out), []
     seen: frozenset[tuple] = frozenset()
     for cohort in [records] if isinstance(records, Records) else records:

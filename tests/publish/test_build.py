@@ -1,0 +1,54 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ehrbook.publish.build import build_book
+from ehrbook.publish.notebooks import BuildError, pair_agrees, write_pair
+
+ROOT = Path(__file__).parents[2]
+CHAPTER = """# %% [markdown]
+# # One
+# First wording.
+
+# %% tags=["parameters"]
+profile = "book"
+
+# %%
+with open("runs", "a") as runs:
+    runs.write("x")
+print(profile, 6 * 7)
+"""
+
+
+def test_a_build_runs_only_what_changed_and_fails_with_a_cell(tmp_path):
+    shutil.copytree(ROOT / "book" / "_static", tmp_path / "book" / "_static")
+    shutil.copy(ROOT / "_config.yml", tmp_path)
+    (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: book/one\n")
+    script, out = tmp_path / "book" / "one.py", tmp_path / "_build"
+
+    def build(source):
+        script.write_text(source)
+        build_book(tmp_path, out, "quick")
+        return (out / "html" / "book" / "one.html").read_text()
+
+    assert "quick 42" in build(CHAPTER)
+    page = build(CHAPTER.replace("First", "Second"))
+    assert "Second wording" in page
+    assert "quick 42" in page
+    assert (out / "runs").read_text() == "x"
+    with pytest.raises(BuildError, match=r"(?s)one failed.*ZeroDivisionError"):
+        build(CHAPTER.replace("6 * 7", "1 / 0"))
+    assert not list((out / "executed").iterdir())
+
+
+def test_either_half_of_a_pair_can_be_edited(tmp_path):
+    script = tmp_path / "one.py"
+    script.write_text(CHAPTER)
+    notebook = write_pair(script)
+    assert pair_agrees(script)
+    notebook.write_text(notebook.read_text().replace("First", "Second"))
+    assert not pair_agrees(script)
+    write_pair(notebook)
+    assert pair_agrees(script)
+    assert "Second wording" in script.read_text()

@@ -1,0 +1,102 @@
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import ehrbook as eb
+from ehrbook.publish import Chapter, cache, plain
+from ehrbook.publish.privacy import count_text
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("EHRBOOK_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def chapter(tmp_path):
+    return Chapter({"profile": "quick", "seed": 0, "output_dir": tmp_path / "out"})
+
+
+def test_runs_side_by_side_make_an_entry_once():
+    made = []
+
+    def make(folder):
+        time.sleep(0.1)
+        made.append(folder)
+
+    with ThreadPoolExecutor(4) as pool:
+        entries = set(pool.map(lambda _: cache.cached("x", 1, make), range(4)))
+    assert len(made) == len(entries) == 1
+
+
+def test_a_killed_run_leaves_nothing_that_is_trusted():
+    killed = (
+        "import os; from ehrbook.publish.cache import cached;"
+        "cached('x', 1, lambda to: ((to / 'half').touch(), os._exit(9)))"
+    )
+    assert subprocess.run([sys.executable, "-c", killed]).returncode == 9
+    entry = cache.cached("x", 1, lambda to: (to / "whole").touch())
+    assert [path.name for path in entry.iterdir()] == ["whole"]
+
+
+def test_settings_data_and_code_are_all_in_the_key(toy, monkeypatch):
+    events = toy.events.copy()
+    events.loc[events.value.last_valid_index(), "value"] += 1e-6
+    keys = [
+        [toy, eb.LogisticModel()],
+        [toy, eb.LogisticModel(seed=1)],
+        [toy, eb.BoostedTrees()],
+        [replace(toy, events=events), eb.LogisticModel()],
+        [replace(toy, outcomes={"icu": frozenset("a")}), eb.LogisticModel()],
+    ]
+    entries = [cache.cached("x", key, print) for key in keys]
+    assert cache.cached("x", [replace(toy), eb.LogisticModel()], print) == entries[0]
+    monkeypatch.setattr(cache, "library_version", lambda: "edited")
+    assert len({*entries, cache.cached("x", keys[0], print)}) == 6
+
+
+def test_a_cached_fit_equals_a_fresh_one(chapter, toy_parts):
+    train, validation, test = toy_parts
+    fresh = eb.LogisticModel().fit(train, validation).predict(test)
+    first, second = eb.LogisticModel(), eb.LogisticModel()
+    for model in (first, second):
+        pd.testing.assert_frame_equal(
+            chapter.fit(model, train, validation).predict(test), fresh
+        )
+    assert hasattr(first, "task")
+    assert not hasattr(second, "task")
+
+
+def test_the_scoreboard_files(chapter, toy_parts):
+    index = toy_parts[2].index
+    board = chapter.scoreboard("=cmd()")
+    board.add(index.assign(score=index.label / 2), "stay_3d", "oracle", 10)
+    board.add(None, "ventilation_3d", "oracle", 10)
+    assert board.table().loc["oracle"].tolist() == [
+        "1.00 (1.00 to 1.00)",
+        "too few events",
+    ]
+    board.save()
+    results = pd.read_csv(chapter.output_dir / "results.csv")
+    assert ",".join(results) == "dataset,task,model,n_labels,seed,metric,value,low,high"
+    assert set(results.dataset) == {"'=cmd()"}
+    assert len(pd.read_parquet(chapter.output_dir / "predictions.parquet")) == len(
+        index
+    )
+
+
+def test_private_text():
+    assert [count_text(n, True) for n in (0, 1, 4, 5, 1234)] == [
+        "0",
+        "<5",
+        "<5",
+        "5",
+        "1,234",
+    ]
+    assert count_text(1, False) == "1"
+    assert plain("<b>*a*\n[x](y)") == r"\<b\>\*a\*" + r" \[x\]\(y\)"
