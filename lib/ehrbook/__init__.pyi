@@ -27,6 +27,7 @@ from .simulate import simulate_icu as simulate_icu
 from .simulate import simulate_memory_clinic as simulate_memory_clinic
 from .sources import Cohort as Cohort
 from .sources import ConceptSet as ConceptSet
+from .sources import Criterion as Criterion
 from .sources import cohort_sql as cohort_sql
 from .sources import extract_risk_factors as extract_risk_factors
 from .sources import read_meds as read_meds

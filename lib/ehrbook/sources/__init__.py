@@ -1,0 +1,15 @@
+"""Readers. Whatever the source, each returns `Records` under the same time rules."""
+
+from .notes import extract_risk_factors
+from .omop.cohorts import Cohort, Criterion
+from .omop.concepts import ConceptSet
+from .omop.read import cohort_sql, read_omop
+
+__all__ = [
+    "Cohort",
+    "ConceptSet",
+    "Criterion",
+    "cohort_sql",
+    "extract_risk_factors",
+    "read_omop",
+]
