@@ -60,5 +60,5 @@ def test_a_misspelt_name_is_refused():
     Chapter(namespace, history=whole(1))
     assert namespace["history"] == 3
     namespace["In"] = ["", "# Parameters\nseed = 1\nhistroy = 2\n"]
-    with pytest.raises(eb.InputError, match="'histroy'. Did you mean 'history'"):
+    with pytest.raises(eb.InputError, match=r"'histroy'. Did you mean 'history'"):
         Chapter(namespace, history=whole(1))

@@ -1,7 +1,7 @@
 """What every chapter starts with: checked parameters, a profile and the cache."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -77,3 +77,28 @@ class Chapter:
             model.fit(train, validation).save(folder / "model")
 
         return type(model).load(self.cached("model", key, make) / "model")
+
+    def score(
+        self,
+        board: "Scoreboard",
+        name: str,
+        model: M,
+        parts: "Sequence[Samples]",
+        **run: Any,
+    ) -> M | None:
+        """Fit on the first two `parts`, and put the third's predictions on the `board`.
+
+        Returns the fitted model, or None if there are too few events to fit one.
+        `run` may give another ``task``, ``dataset``, ``n_labels`` or ``seed``.
+        """
+        from ..evaluation import too_few_events
+
+        train, validation, test = parts
+        n_labels = train.n_patients + validation.n_patients
+        run = {"task": train.task.name, "n_labels": n_labels} | run
+        if too_few_events(train.index) or len(validation) == 0:
+            board.add(None, model=name, **run)
+            return None
+        fitted = self.fit(model, train, validation)
+        board.add(fitted.predict(test), model=name, **run)
+        return fitted

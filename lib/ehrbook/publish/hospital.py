@@ -43,6 +43,7 @@ class HospitalChapter(Chapter):
         cohort: The cohort to study. Unless it is set, that is ``covid`` in the
             simulated hospital and ``inpatient`` in the user's.
         origin: How to label results: "synthetic" or "your data".
+        dataset: The same with the cohort's name, for ``results.csv``.
     """
 
     def __init__(self, namespace: dict[str, Any], **rules: Rule) -> None:
@@ -62,6 +63,9 @@ class HospitalChapter(Chapter):
         default = "inpatient" if self.private else "covid"
         self.cohort: str = namespace["cohort"] or default
         self.origin = "your data" if self.private else "synthetic"
+        self.dataset = (
+            f"{'user' if self.private else 'synthetic'}_{Path(self.cohort).stem}"
+        )
         self._records: dict[str, Records] = {}
 
     @cached_property

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..evaluation import evaluate
+from ..evaluation import compare, evaluate, too_few_events
 from .prose import interval
 
 RUN = ["dataset", "task", "model", "n_labels", "seed"]
 COLUMNS = [*RUN, "metric", "value", "low", "high"]
+NO_ESTIMATE = pd.Series(np.nan, ["value", "low", "high"])
 
 
 class Scoreboard:
@@ -59,12 +60,39 @@ class Scoreboard:
 
     def predictions(self, **run: Any) -> list[pd.DataFrame]:
         """The predictions of the runs that match, such as ``model="GRU"``."""
-        return [
-            predictions
+        return list(self._matching(run).values())
+
+    def _matching(self, run: dict[str, Any]) -> dict[tuple, pd.DataFrame]:
+        return {
+            key: predictions
             for key, (predictions, _) in self._runs.items()
             if predictions is not None
             and all(key[RUN.index(column)] == value for column, value in run.items())
-        ]
+        }
+
+    def estimate(self, model: str, metric: str = "auroc", **run: Any) -> pd.Series:
+        """``value``, ``low`` and ``high`` for a model, averaged over matching runs."""
+        runs = list(self._scorable(model, run).values())
+        return evaluate(runs, [metric]).iloc[0] if runs else NO_ESTIMATE
+
+    def difference(
+        self, first: str, second: str, metric: str = "auroc", **run: Any
+    ) -> pd.Series:
+        """The same for the paired difference between two models."""
+        a, b = self._scorable(first, run), self._scorable(second, run)
+        shared = [key for key in a if key in b]
+        ours, theirs = [a[key] for key in shared], [b[key] for key in shared]
+        return compare(ours, theirs, [metric]).iloc[0] if shared else NO_ESTIMATE
+
+    def _scorable(self, model: str, run: dict[str, Any]) -> dict[tuple, pd.DataFrame]:
+        """A model's predictions by run, where they have enough events."""
+        return {
+            (dataset, task, n_labels, seed): predictions
+            for (dataset, task, _, n_labels, seed), predictions in self._matching(
+                run | {"model": model}
+            ).items()
+            if not too_few_events(predictions)
+        }
 
     def table(
         self, metric: str = "auroc", columns: str = "task", **run: Any

@@ -36,6 +36,11 @@ class Task:
             object.__setattr__(self, name, value)
 
     @property
+    def name(self) -> str:
+        """The task's name in tables, such as ``stay_3d``."""
+        return f"{self.outcome}_{self.lookahead_days:g}d"
+
+    @property
     def window(self) -> np.timedelta64:
         """The length of one window."""
         return hours(self.window_hours)
