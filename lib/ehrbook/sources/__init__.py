@@ -4,6 +4,7 @@ from .notes import extract_risk_factors
 from .omop.cohorts import Cohort, Criterion
 from .omop.concepts import ConceptSet
 from .omop.read import cohort_sql, read_omop
+from .physionet import read_physionet2012, read_physionet2019
 
 __all__ = [
     "Cohort",
@@ -12,4 +13,6 @@ __all__ = [
     "cohort_sql",
     "extract_risk_factors",
     "read_omop",
+    "read_physionet2012",
+    "read_physionet2019",
 ]

@@ -28,6 +28,11 @@ def coded(texts: pa.Array | pa.ChunkedArray) -> Coded:
     return encoded.indices.to_numpy(), words
 
 
+def in_words(numbers: pd.Series, words: dict[int, str]) -> pd.Series:
+    """A coded static feature as text; "unknown" for any other number, and for null."""
+    return numbers.map(words).astype("str").fillna("unknown")
+
+
 def finite(values: pa.ChunkedArray, table: str, report: Report) -> np.ndarray:
     """Values with NaN for none. An event whose value is not a number is kept."""
     numbers = pc.cast(values, pa.float64()).to_numpy()

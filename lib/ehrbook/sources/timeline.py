@@ -16,6 +16,8 @@ from ..records import TIME, Report
 #: shows that the end went unrecorded.
 OPEN_DAYS = 30
 DAY = np.timedelta64(1, "D")
+#: The admission time of stays that come without dates.
+ORIGIN = np.datetime64("2000-01-01", "us")
 
 
 def last_instant(time: str) -> str:
@@ -116,3 +118,9 @@ def column(piece: pa.Table, name: str, dtype: str) -> np.ndarray:
     """One column of a query's result, with NaN or NaT for null."""
     wanted = pa.from_numpy_dtype(np.dtype(dtype))
     return pc.cast(piece[name], wanted).to_numpy()
+
+
+def one_rule(rule: str, stays: pd.DataFrame) -> pd.DataFrame:
+    """The attrition of a source that keeps all its stays."""
+    row = {"rule": rule, "stays": len(stays), "patients": stays.patient_id.nunique()}
+    return pd.DataFrame([row | {"removed": 0, "note": ""}])

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ...checks import InputError
 from ...progress import progress
 from ...records import RISK_FACTOR, STAY_COLUMNS, TIME, Records, Report
-from ..events import Coded, EventTable, coded, finite
+from ..events import Coded, EventTable, coded, finite, in_words
 from ..notes import risk_factors_of
 from ..timeline import DAY, at_discharge, column, stay_windows, when_known
 from . import concepts
@@ -193,9 +193,9 @@ class _Reading:
         stays = stays.rename(columns={"person_id": "patient_id"})
         return stays[STAY_COLUMNS].assign(
             age=age.mask(impossible),
-            sex=_in_words(stays.gender_concept_id, concepts.SEXES),
-            race=_in_words(stays.race_concept_id, races | concepts.RACES),
-            ethnicity=_in_words(stays.ethnicity_concept_id, concepts.ETHNICITIES),
+            sex=in_words(stays.gender_concept_id, concepts.SEXES),
+            race=in_words(stays.race_concept_id, races | concepts.RACES),
+            ethnicity=in_words(stays.ethnicity_concept_id, concepts.ETHNICITIES),
         )
 
     def names(self, ids: set[int]) -> dict[int, str]:
@@ -291,10 +291,6 @@ class _Reading:
             self.events.add(
                 stay[rows], RISK_FACTOR, code, occurred_at[rows], known_at[rows]
             )
-
-
-def _in_words(ids: pd.Series, words: dict[int, str]) -> pd.Series:
-    return ids.map(words).astype("str").fillna("unknown")
 
 
 def _concept_or_source(piece: pa.Table, name: str, blank: str) -> Coded:
