@@ -13,6 +13,12 @@ from .evaluation import subgroups as subgroups
 from .evaluation import too_few_events as too_few_events
 from .models import Model as Model
 from .models import load_model as load_model
+from .popgraph import GraphDesign as GraphDesign
+from .popgraph import GraphEncoder as GraphEncoder
+from .popgraph import GraphModel as GraphModel
+from .popgraph import imputation_error as imputation_error
+from .popgraph import label_budget as label_budget
+from .popgraph import pretrain_graph as pretrain_graph
 from .records import Records as Records
 from .records import Split as Split
 from .records import split_patients as split_patients

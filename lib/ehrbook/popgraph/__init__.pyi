@@ -1,0 +1,11 @@
+from .budget import label_budget as label_budget
+from .design import PAPER_CLINIC as PAPER_CLINIC
+from .design import PAPER_ICU as PAPER_ICU
+from .design import GraphDesign as GraphDesign
+from .graph import link as link
+from .imputation import imputation_error as imputation_error
+from .model import GraphModel as GraphModel
+from .nodes import Nodes as Nodes
+from .nodes import NodeScaler as NodeScaler
+from .pretraining import GraphEncoder as GraphEncoder
+from .pretraining import pretrain_graph as pretrain_graph
