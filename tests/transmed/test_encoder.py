@@ -13,7 +13,14 @@ import ehrbook as eb
 from ehrbook.samples import Vocabulary, all_windows
 from ehrbook.transmed.network import masked_code_loss
 from ehrbook.transmed.pretraining import masked_batches
-from ehrbook.transmed.tokens import CLS, MASK, by_length, code_tokens, hide_codes
+from ehrbook.transmed.tokens import (
+    CLS,
+    MASK,
+    by_length,
+    code_tokens,
+    hide_codes,
+    shortlist,
+)
 
 CODES = torch.tensor([[3, 9, 5, 4], [7, 8, 0, 0], [0, 0, 0, 0]])
 
@@ -174,3 +181,15 @@ def test_a_modality_that_is_off_has_no_effect(encoder, toy_parts):
     pd.testing.assert_frame_equal(
         model.predict(test), model.predict(replace(test, records=other))
     )
+
+
+def test_the_shortlist_keeps_the_hidden_codes_and_on_average_the_softmax_sum():
+    rng = np.random.default_rng(0)
+    odds, hidden = rng.random(5000), np.array([[4000, 0, 7], [4999, 900, 0]])
+    sums = []
+    for _ in range(200):
+        renumbered, codes, log_weights = shortlist(hidden, 5000, rng)
+        sums.append(odds[codes] @ np.exp(log_weights))
+    assert (codes[renumbered[hidden > 0] - 3] + 3).tolist() == [4000, 7, 4999, 900]
+    assert len(set(codes)) == len(codes) < 800
+    assert np.mean(sums) == pytest.approx(odds.sum(), rel=0.01)

@@ -21,6 +21,7 @@ from ..transmed.pretraining import permitted_cohorts, refuse_seen
 from ..transmed.tokens import CLS, FIRST_CODE, MASK, PAD, by_length, code_tokens
 
 WIDTH = 64
+SCALE = 0.003  # of what is added to a code's embedding, which must not be drowned
 OLDEST = 120  # the age embedding after this one means "unknown"
 
 
@@ -34,7 +35,7 @@ class SequenceNetwork(nn.Module):
         self.ages = nn.Embedding(OLDEST + 2, WIDTH)
         self.segments = nn.Embedding(2, WIDTH)
         for table in (self.ages, self.segments):
-            nn.init.normal_(table.weight, std=0.02)
+            nn.init.normal_(table.weight, std=SCALE)
 
     def forward(
         self, tokens: Tensor, day: Tensor, age: Tensor, n_outputs: int | None
@@ -43,8 +44,11 @@ class SequenceNetwork(nn.Module):
         rates = 1e-4 ** torch.linspace(0, 1, WIDTH // 2, device=day.device)
         angle = day[..., None] * rates
         x = self.bert.embeddings.word_embeddings(tokens) + self.ages(age)[:, None]
-        # The sinusoids get the scale of the learned tables, or they would drown them.
-        x = x + self.segments(day % 2) + 0.02 * torch.cat([angle.sin(), angle.cos()], 2)
+        x = (
+            x
+            + self.segments(day % 2)
+            + SCALE * torch.cat([angle.sin(), angle.cos()], 2)
+        )
         return run_bert(self.bert, x, tokens != PAD, n_outputs)
 
 
@@ -137,7 +141,7 @@ def pretrain_behrt(
         lambda rng: [masked(rows, rng) for rows in by_length(lengths, 64, rng)],
         loss_of,
         [],
-        Schedule(epochs, 3e-3, weight_decay=0.05, anneal=True, clip=1),
+        Schedule(epochs, 1.5e-3, weight_decay=0.05, anneal=True, clip=1),
         seed,
         "Pre-training BEHRT",
     )

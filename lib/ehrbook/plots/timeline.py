@@ -9,7 +9,7 @@ from .style import COLOURS, GREY, new_figure
 
 
 def plot_sample(samples: Samples, i: int) -> Figure:
-    """The events of sample `i`'s stay, each drawn from its stamp to when it is known."""
+    """The events of sample `i`'s stay, each from its stamp to when it is known."""
     stay = samples.records.stays.iloc[samples.stay[i]]
     events = samples.records.events
     events = events[events.stay_id == stay.stay_id]

@@ -93,7 +93,6 @@ class ContextEncoder:
         visible = np.setdiff1d(self.vocabulary.numbers(events), [-1])[:MAX_CODES]
         tokens = torch.from_numpy(visible[None] + FIRST_CODE)
         logits = infer(self.network, [tokens], lambda net, x: net(x))[0][0]
-        logits[visible] = -np.inf
         return self._ranked(names, "probability", special.softmax(logits))
 
     def nearest(self, code: str, names: Mapping[str, str]) -> pd.DataFrame:
@@ -120,7 +119,7 @@ class ContextEncoder:
         }
         with storage.writing(folder, "ContextEncoder") as draft, _without_bars():
             self.network.bert.save_pretrained(draft)
-            save_file(weights_of(self.network.head), draft / "head.safetensors")
+            save_file(weights_of(self.network.above_bert), draft / "head.safetensors")
             storage.write_json(draft / "encoder.json", content)
 
     @classmethod
@@ -133,7 +132,7 @@ class ContextEncoder:
             network = ContextNetwork(
                 BertModel.from_pretrained(folder, use_safetensors=True)
             )
-        load_weights(network.head, load_file(folder / "head.safetensors"))
+        load_weights(network.above_bert, load_file(folder / "head.safetensors"))
         content = storage.read_json(folder / "encoder.json")
         vocabulary = Vocabulary([tuple(code) for code in content["codes"]])
         log = pd.DataFrame(content["log"])

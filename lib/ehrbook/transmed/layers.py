@@ -20,10 +20,13 @@ def new_bert(n_tokens: int, width: int, layers: int, heads: int, inner: int) -> 
         num_attention_heads=heads,
         intermediate_size=inner,
         type_vocab_size=1,
+        initializer_range=0.06,  # the usual 0.02 is meant for layers ten times as wide
         hidden_dropout_prob=0.0,
         attention_probs_dropout_prob=0.0,
     )
     bert = BertModel(config)
+    # Embeddings are normalised, so small ones let a rare code's few updates count.
+    bert.embeddings.word_embeddings.weight.data.mul_(0.1)
     bert.embeddings.position_embeddings.weight.data.zero_()
     bert.embeddings.token_type_embeddings.weight.data.zero_()
     return bert

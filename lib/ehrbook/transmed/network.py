@@ -24,11 +24,14 @@ class ContextNetwork(nn.Module):
         width, n_codes = bert.config.hidden_size, bert.config.vocab_size - FIRST_CODE
         self.bert = bert
         self.head = nn.Sequential(
-            nn.Linear(width, width),
-            nn.GELU(),
-            nn.LayerNorm(width),
-            nn.Linear(width, n_codes),
+            nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width)
         )
+        self.output = nn.Linear(width, n_codes)
+
+    @property
+    def above_bert(self) -> nn.Module:
+        """The weights that a ``BertModel`` has no place for."""
+        return nn.ModuleDict({"head": self.head, "output": self.output})
 
     def slots(self, codes: Tensor, n_outputs: int | None) -> Tensor:
         """[B, n] tokens -> [B, n_outputs, d] vectors."""
@@ -45,14 +48,31 @@ class ContextNetwork(nn.Module):
         weights = F.pad(codes != PAD, (1, 0), value=True)[..., None]  # CLS and codes
         return (self.slots(codes, None)[:, 1:] * weights).sum(1) / weights.sum(1)
 
-    def forward(self, visible: Tensor) -> Tensor:
-        """[B, n] visible tokens -> [B, V] logits for what is hidden."""
-        return self.head(self.pool(visible, "mask"))
+    def forward(
+        self,
+        visible: Tensor,
+        codes: Tensor | None = None,
+        log_weights: Tensor | float = 0,
+    ) -> Tensor:
+        """[B, n] tokens -> [B, V] logits for what is hidden, or for `codes`."""
+        summary = self.head(self.pool(visible, "mask"))
+        if codes is None:
+            return self.output(summary).masked_fill(self.shown(visible), -torch.inf)
+        weight = F.embedding(codes, self.output.weight)
+        logits = F.linear(summary, weight, self.output.bias[codes] + log_weights)
+        return logits.masked_fill(self.shown(visible)[:, codes], -torch.inf)
+
+    def shown(self, visible: Tensor) -> Tensor:
+        """[B, V] true for the visible codes, which cannot also be hidden."""
+        shown = visible.new_zeros(
+            len(visible), self.bert.config.vocab_size, dtype=torch.bool
+        )
+        return shown.scatter_(1, visible, True)[:, FIRST_CODE:]
 
 
-def masked_code_loss(network: nn.Module, batch: tuple[Tensor, Tensor]) -> Tensor:
+def masked_code_loss(network: nn.Module, batch: tuple[Tensor, ...]) -> Tensor:
     """Cross-entropy, averaged over the hidden codes."""
-    visible, hidden = batch  # [B, n] and [B, m] tokens
-    log_p = network(visible).log_softmax(1)  # [B, V]
+    visible, hidden, *shortlist = batch  # [B, n] and [B, m] tokens
+    log_p = network(visible, *shortlist).log_softmax(1)  # [B, codes]
     log_p_hidden = log_p.gather(1, (hidden - FIRST_CODE).clamp(min=0))
     return -log_p_hidden[hidden != PAD].mean()

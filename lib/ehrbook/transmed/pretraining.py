@@ -15,7 +15,7 @@ from ..samples import Samples, Vocabulary, Windows, all_windows
 from ..training import Schedule, infer, train
 from .encoder import ContextEncoder
 from .network import masked_code_loss
-from .tokens import FIRST_CODE, PAD, by_length, code_tokens, hide_codes
+from .tokens import FIRST_CODE, by_length, code_tokens, hide_codes, shortlist
 
 MIN_CODES = 3  # a shorter context leaves too little to guess from
 
@@ -27,7 +27,7 @@ def pretrain_encoder(
     start: ContextEncoder | None = None,
     epochs: int = 10,
     mask_share: float = 0.4,
-    learning_rate: float = 5e-3,
+    learning_rate: float = 2e-3,
     batch_size: int = 128,
     window_hours: float = 24,
     without: Sequence[str] = (),
@@ -76,7 +76,7 @@ def pretrain_encoder(
     encoder = _initial_encoder(vocabulary, training, start, window_hours, seed)
     log = train(
         encoder.network,
-        lambda rng: masked_batches(training, mask_share, batch_size, rng),
+        lambda rng: masked_batches(training, mask_share, batch_size, rng, True),
         masked_code_loss,
         masked_batches(contexts[usable & watched], mask_share, 256, rng),
         schedule,
@@ -130,15 +130,19 @@ def watched_windows(
 
 
 def masked_batches(
-    contexts: sparse.csr_array, share: float, size: int, rng: np.random.Generator
+    contexts: sparse.csr_array,
+    share: float,
+    size: int,
+    rng: np.random.Generator,
+    shortlisted: bool = False,
 ) -> list[tuple[torch.Tensor, ...]]:
-    """One epoch of (visible, hidden) tokens."""
-    return [
-        tuple(
-            map(torch.from_numpy, hide_codes(code_tokens(contexts, rows), share, rng))
-        )
-        for rows in by_length(np.diff(contexts.indptr), size, rng)
-    ]
+    """One epoch of visible and hidden tokens, perhaps each with its `shortlist`."""
+    batches = []
+    for rows in by_length(np.diff(contexts.indptr), size, rng):
+        visible, hidden = hide_codes(code_tokens(contexts, rows), share, rng)
+        rest = shortlist(hidden, contexts.shape[1], rng) if shortlisted else (hidden,)
+        batches.append(tuple(map(torch.from_numpy, (visible, *rest))))
+    return batches
 
 
 def _initial_encoder(
@@ -152,8 +156,7 @@ def _initial_encoder(
     weights = encoder.network.state_dict()
     # Starting from each code's frequency saves the epochs that would learn it.
     counts = contexts.sum(0) + 0.5
-    weights["head.3.bias"].copy_(torch.from_numpy(np.log(counts / counts.mean())))
-    weights["head.3.weight"].mul_(0.2)
+    weights["output.bias"].copy_(torch.from_numpy(np.log(counts / counts.mean())))
     if start is not None:
         for name, learned in start.network.state_dict().items():
             weights[name][: len(learned)] = learned  # new codes come last
@@ -183,9 +186,8 @@ def masked_code_accuracy(
     def ranks(network: Any, batch: tuple[torch.Tensor, torch.Tensor]) -> torch.Tensor:
         visible, hidden = batch
         logits = network(visible)
-        scores = torch.stack([logits, frequency.to(logits).expand_as(logits)])
-        row, slot = torch.nonzero(visible != PAD, as_tuple=True)
-        scores[:, row, visible[row, slot] - FIRST_CODE] = -torch.inf
+        by_frequency = torch.where(network.shown(visible), -1, frequency.to(logits))
+        scores = torch.stack([logits, by_frequency])
         truth = scores[:, range(len(hidden)), hidden.amax(1) - FIRST_CODE]
         return (scores >= truth[..., None]).sum(2)  # [2, B]; a tie counts against
 

@@ -8,6 +8,7 @@ from ..training import minibatches
 PAD, MASK, CLS = 0, 1, 2
 FIRST_CODE = 3  # code number i of the vocabulary is token FIRST_CODE + i
 MAX_CODES = 510  # with CLS and MASK, BERT's 512 slots
+COMMON_CODES, RARE_CODES = 512, 256  # on each step's shortlist
 
 
 def by_length(
@@ -49,3 +50,26 @@ def hide_codes(
     visible = np.where(is_visible, shuffled, PAD)[:, : int(n_visible.max())]
     hidden = np.where(is_visible, PAD, shuffled)[:, int(n_visible.min()) :]
     return visible, hidden
+
+
+def shortlist(
+    hidden: np.ndarray, n_codes: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The codes whose logits a training step computes, in place of all V.
+
+    Most codes are rare, and matter only through their share of the softmax's sum.
+    A random few stand in for them, each weighted by how many it stands for.
+
+    Returns:
+        `hidden` renumbered within the list, the [C] codes, and their [C] log weights.
+    """
+    exact = np.arange(n_codes) < COMMON_CODES
+    exact[hidden[hidden != PAD] - FIRST_CODE] = True
+    rare = np.flatnonzero(~exact)
+    drawn = rng.choice(rare, min(len(rare), RARE_CODES), replace=False)
+    codes = np.r_[np.flatnonzero(exact), drawn]
+    log_weights = np.zeros(len(codes), "float32")
+    log_weights[exact.sum() :] = np.log(max(len(rare) / RARE_CODES, 1))
+    place = np.cumsum(exact) - 1 + FIRST_CODE
+    renumbered = np.where(hidden == PAD, PAD, place[(hidden - FIRST_CODE).clip(0)])
+    return renumbered, codes, log_weights
