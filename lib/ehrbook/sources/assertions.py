@@ -64,7 +64,7 @@ _CUE = re.compile(
 )
 # Forms and checklists: "Diabetes: no", "HTN (-)", "[ ] obesity", "smoke-free".
 _ANSWER_NO = re.compile(
-    r"(?:\w*(?: (?:use|status|history|hx|mellitus))? ?[:=?(\-–] ?"
+    r"(?:\w*(?: (?:use|status|history|hx|mellitus))? ?[:=?(\-\u2013] ?"
     r"(?:no|n|none|never|nil|neg|negative|denies|denied|absent|false|0|unknown|free|-)"
     r"\)?(?: ?$| ?[,;.(]| smok| use| ever))|-free"
 )

@@ -31,6 +31,7 @@ class RawTable:
         reader: A call to a DuckDB reader that lacks its closing bracket, or a name.
         names: The column that DuckDB knows for each of the table's own headings.
         zones: The time zone of each column that has one.
+        texts: The columns that have text as their type.
         text: How to find a row's line again, if this is a text file.
     """
 
@@ -38,7 +39,13 @@ class RawTable:
     reader: str
     names: dict[str, str]
     zones: dict[str, str] = field(default_factory=dict)
+    texts: frozenset[str] = frozenset()
     text: "TextFile | None" = None
+
+    def place(self, row: int, column: str) -> str:
+        """Where to find a value in row number `row`, counted from 1."""
+        at = f"line {self.text.line_of(row)}" if self.text else f"row {row}"
+        return f"{self.label}, {at}: {column}"
 
     def sql(self, options: str = "") -> str:
         """The table as it stands in a FROM clause."""
@@ -105,7 +112,11 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def open_table(
-    path: Path, known: Collection[str], encoding: str = "utf-8", quotes: bool = True
+    path: Path,
+    known: Collection[str],
+    encoding: str = "utf-8",
+    quotes: bool = True,
+    any_header: bool = False,
 ) -> RawTable | None:
     """Describe one file, or return None if it holds nothing at all.
 
@@ -114,13 +125,16 @@ def open_table(
         known: Column names, of which the header is the first line to hold one.
         encoding: Of a text file that has no byte-order mark.
         quotes: False if a quotation mark in a tab-separated file is only text.
+        any_header: Whether, failing `known`, the first full line is the header.
     """
     try:
+        if suffix(path) in (".xlsx", ".xls", ".ods", ".zip"):
+            raise InputError(f"{path.name} is not a text file. Save the table as CSV.")
         if suffix(path) in PARQUET:
             reader = f"read_parquet({_exact(path)}"
             return arrow_table(path.name, reader, pq.read_schema(path))
         check_choice("encoding", encoding, ENCODINGS)
-        return _open_text(path, known, encoding, quotes)
+        return _open_text(path, known, encoding, quotes, any_header)
     except (OSError, EOFError, pa.ArrowException, csv.Error) as error:
         cause = getattr(error, "strerror", None) or "it is damaged or cut short"
     raise InputError(f"{path} cannot be read: {cause}.")
@@ -129,7 +143,11 @@ def open_table(
 def arrow_table(label: str, reader: str, schema: pa.Schema) -> RawTable:
     """Describe typed columns."""
     zones = {f.name: f.type.tz for f in schema if getattr(f.type, "tz", None)}
-    return RawTable(label, reader, _distinct(label, schema.names, schema.names), zones)
+    texts = frozenset(
+        f.name for f in schema if re.search("string|dictionary", str(f.type))
+    )
+    names = _distinct(label, schema.names, schema.names)
+    return RawTable(label, reader, names, zones, texts)
 
 
 def _open(path: Path) -> io.BufferedIOBase:
@@ -149,7 +167,7 @@ def _distinct(label: str, headings: list[str], columns: list[str]) -> dict[str, 
 
 
 def _open_text(
-    path: Path, known: Collection[str], encoding: str, quotes: bool
+    path: Path, known: Collection[str], encoding: str, quotes: bool, any_header: bool
 ) -> RawTable | None:
     with _open(path) as file:
         if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
@@ -157,7 +175,7 @@ def _open_text(
     lines = list(islice(read_lines(path, encoding), HEADER_WITHIN))
     if not "".join(lines).strip():
         return None
-    at, separator, headings = _find_header(path, lines, known)
+    at, separator, headings = _find_header(path, lines, known, any_header)
     # sqlcmd and psql underline the header.
     underlined = re.fullmatch(r"-[-+,;|\s]*", "".join(lines[at + 1 : at + 2]))
     skip = at + (2 if underlined else 1)
@@ -180,14 +198,21 @@ def _open_text(
 
 
 def _find_header(
-    path: Path, lines: list[str], known: Collection[str]
+    path: Path, lines: list[str], known: Collection[str], any_header: bool
 ) -> tuple[int, str, list[str]]:
     """The header's position, its separator and its column names."""
+    candidates = []
     for at, line in enumerate(lines):
         separator = max(",;\t|", key=line.count)
         headings = next(csv.reader([line], delimiter=separator), [])
         if any(plain_name(heading) in known for heading in headings):
             return at, separator, headings
+        candidates.append((at, separator, headings))
+    if any_header:
+        filled = [sum(map(bool, headings)) for _, _, headings in candidates]
+        return next(
+            c for c, n in zip(candidates, filled, strict=True) if 2 * n > max(filled)
+        )
     raise InputError(
         f"{path.name} has no header: none of its first {HEADER_WITHIN} lines names a "
         f"column such as {', '.join(list(known)[:3])}."

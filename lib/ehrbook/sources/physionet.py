@@ -17,7 +17,7 @@ from ..records import Records, Report
 from .bundles import Bundle, find_sets, read_bundle
 from .events import EventTable, coded, in_words
 from .files import open_table
-from .timeline import ORIGIN, one_rule
+from .timeline import ORIGIN, attrition_table
 from .workspace import Column, Workspace, match_columns
 
 MINUTE, HOUR = np.timedelta64(1, "m"), np.timedelta64(1, "h")
@@ -117,7 +117,7 @@ class _Reading:
         return Records(
             stays,
             self.events.to_frame(stays.stay_id),
-            one_rule("Intensive care stays", stays),
+            attrition_table([("Intensive care stays", len(stays), len(stays), "")]),
             self.report.to_frame(),
             outcomes=outcomes,
             labels=labels,

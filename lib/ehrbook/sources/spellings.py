@@ -7,7 +7,7 @@ rest. A value that cannot be read gives `fault` instead of being lost.
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["id", "key", "time", "number", "flag", "code", "text"]
+Kind = Literal["id", "key", "time", "number", "flag", "text"]
 
 TYPES: dict[Kind, str] = {
     "id": "BIGINT",  # a whole number
@@ -15,7 +15,6 @@ TYPES: dict[Kind, str] = {
     "time": "TIMESTAMP",
     "number": "DOUBLE",
     "flag": "BOOLEAN",
-    "code": "VARCHAR",  # text in which NA is sodium, not a missing value
     "text": "VARCHAR",
 }
 
@@ -31,7 +30,20 @@ CAUSES: dict[Kind, str] = {
 }
 
 NULLS = ["", "NULL", "\\N"]
-_MORE_NULLS = "'', 'null', '\\n', 'nan', 'nat', 'none', '<na>', 'n/a', '#n/a', '.', '-'"
+_MISSING = [
+    "",
+    "na",
+    "null",
+    "\\n",
+    "nan",
+    "nat",
+    "none",
+    "<na>",
+    "n/a",
+    "#n/a",
+    ".",
+    "-",
+]
 
 # Two fields of one or two digits, then a year: 01/02/2020 or 1.2.20.
 DAY_AND_MONTH = r"^\s*(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b"
@@ -62,10 +74,17 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def is_missing(x: str, na: bool = True) -> str:
+def is_missing(x: str) -> str:
     """Whether the text `x` is one of the ways to write "no value"."""
-    words = _MORE_NULLS + (", 'na'" if na else "")
-    return f"({x} IS NULL OR lower(trim({x})) IN ({words}))"
+    return f"({x} IS NULL OR lower(trim({x})) IN ({', '.join(map(literal, _MISSING))}))"
+
+
+def tidy(word: str, na: bool = True) -> str:
+    """A word, or "" if it means "no value". In a code, `na` is False: Na is sodium."""
+    word = word.strip()
+    if word.lower() == "na":
+        return "" if na else word
+    return "" if word.lower() in _MISSING and word != "none" else word
 
 
 def first_try(x: str, kind: Kind) -> str:
@@ -88,12 +107,10 @@ def from_text(x: str, tried: str, kind: Kind, style: Style, fault: str) -> str:
         usual = f"NOT regexp_matches({x}, '^\\s*-?[\\d.,]+([eE][+]\\d+|\\.0+)\\s*$')"
         usual, tried = f"{usual} AND NOT {is_missing(x)}", f"trim({x})"
         other = f"CAST({_exact_id(x)} AS VARCHAR)"
-    elif kind == "flag":
+    else:
         usual = f"{tried} IS NOT NULL"
         other = f"CASE TRY_CAST({x} AS DOUBLE) WHEN 1 THEN true WHEN 0 THEN false END"
         other = f"coalesce({other}, TRY_CAST(trim({x}) AS BOOLEAN))"
-    else:
-        return f"CASE WHEN NOT {is_missing(x, na=kind == 'text')} THEN trim({x}) END"
     return (
         f"CASE WHEN {usual} THEN {tried} WHEN {x} IS NULL OR {x} = 'NA' THEN NULL "
         f"WHEN {is_missing(x)} THEN NULL ELSE coalesce({other}, {fault}) END"
@@ -110,6 +127,8 @@ def from_typed(x: str, held: str, kind: Kind, fault: str, zone: str = "UTC") -> 
         )
     if kind == "time" and held == "TIMESTAMP WITH TIME ZONE":
         return f"timezone({literal(zone)}, {x})"
+    if kind == "text":
+        return f"CAST({x} AS VARCHAR)"
     integers = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
     direct = {
         "id": held in integers,

@@ -120,7 +120,9 @@ def column(piece: pa.Table, name: str, dtype: str) -> np.ndarray:
     return pc.cast(piece[name], wanted).to_numpy()
 
 
-def one_rule(rule: str, stays: pd.DataFrame) -> pd.DataFrame:
-    """The attrition of a source that keeps all its stays."""
-    row = {"rule": rule, "stays": len(stays), "patients": stays.patient_id.nunique()}
-    return pd.DataFrame([row | {"removed": 0, "note": ""}])
+def attrition_table(steps: list[tuple[str, int, int, str]]) -> pd.DataFrame:
+    """`Records.attrition`, from each rule with the stays and patients left, and a note."""
+    table = pd.DataFrame(steps, columns=["rule", "stays", "patients", "note"])
+    table = table.astype({"stays": "int64", "patients": "int64"})
+    table.insert(3, "removed", -table.stays.diff().fillna(0).astype("int64"))
+    return table

@@ -4,15 +4,17 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import duckdb
+import pandas as pd
 import pyarrow as pa
 
 from ..checks import InputError
 from . import spellings
 from .files import RawTable, plain_name
-from .spellings import CAUSES, TYPES, Kind, Style, identifier
+from .spellings import CAUSES, TYPES, Kind, Style, identifier, literal
 
 BATCH_ROWS = 1_000_000
 MEMORY = "1500MB"  # past this DuckDB spills to a private folder, removed at the end
@@ -60,8 +62,6 @@ class Workspace:
             themselves must show it.
     """
 
-    dialect = "duckdb"
-
     def __init__(self, day_first: bool | None = None) -> None:
         if day_first not in (None, True, False):
             raise InputError(f"day_first must be True or False, not {day_first!r}.")
@@ -87,7 +87,20 @@ class Workspace:
 
     def fetch(self, sql: str) -> Iterator[pa.Table]:
         """The result of a query, in at least one piece."""
-        yield from pieces(self.db.execute(sql).to_arrow_reader(BATCH_ROWS))
+        reader = self.db.execute(sql).to_arrow_reader(BATCH_ROWS)
+        yield reader.schema.empty_table()
+        for batch in reader:
+            yield pa.Table.from_batches([batch])
+
+    def frame(self, sql: str) -> pd.DataFrame:
+        """The result of a small query."""
+        return pa.concat_tables(self.fetch(sql)).to_pandas()
+
+    def attach(self, path: Path) -> None:
+        """Open a DuckDB file, only to read it, as the catalog `source`."""
+        self.db.execute(
+            f"ATTACH {literal(path.resolve())} AS source (TYPE duckdb, READ_ONLY)"
+        )
 
     def share(self, name: str, table: pa.Table) -> str:
         """Make `table` available to queries; returns what to put after FROM."""
@@ -268,15 +281,5 @@ class Workspace:
                     "could have the day or the month first, and the other dates do not "
                     "settle it. Pass day_first=True or day_first=False"
                 )
-            place = (
-                f"line {raw.text.line_of(first[0])}" if raw.text else f"row {first[0]}"
-            )
-            raise InputError(f"{raw.label}, {place}: {name} {cause}.")
+            raise InputError(f"{raw.place(first[0], name)} {cause}.")
         raise InputError(f"{raw.label} cannot be read: it is damaged or cut short.")
-
-
-def pieces(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
-    """The batches of a stream, after an empty one that carries the columns."""
-    yield reader.schema.empty_table()
-    for batch in reader:
-        yield pa.Table.from_batches([batch])

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ...checks import InputError
 from ...records import Report
+from ..timeline import attrition_table
 from .engines import Engine
 from .queries import Queries
 from .schema import DOMAINS
@@ -61,10 +62,7 @@ def count_attrition(
         if rows[-1][1] and not len(left):
             notes.insert(0, "No stay passes this rule, so the cohort is empty.")
         rows.append((rule.name, left.stays.sum(), left.patients.sum(), " ".join(notes)))
-    frame = pd.DataFrame(rows, columns=["rule", "stays", "patients", "note"])
-    frame = frame.astype({"stays": "int64", "patients": "int64"})
-    frame.insert(3, "removed", -frame.stays.diff().fillna(0).astype("int64"))
-    return frame
+    return attrition_table(rows)
 
 
 def _left_out(queries: Queries, census: pd.DataFrame, names: dict[int, str]) -> str:

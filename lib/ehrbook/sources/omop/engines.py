@@ -1,23 +1,26 @@
-"""Chooses the engine that holds the data, and translates SQL for it."""
+"""Chooses the engine that holds the data."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol, Self
 
 import pyarrow as pa
 
-from ...checks import InputError, check_choice
+from ...checks import InputError
 from .cohorts import Cohort
+from .databases import DuckDBFile
 from .folder import Folder
+from .postgres import Postgres
+from .spark import Spark
 
-DIALECTS = ["duckdb", "postgres", "spark"]
+_SOURCES = "a folder, a DuckDB file, a PostgreSQL URL or a Spark session"
 
 
 class Engine(Protocol):
     """What `read_omop` needs of a source. Its tables have the columns in `TABLES`."""
 
-    dialect: str
     label: str
 
     def __enter__(self) -> Self: ...
@@ -37,16 +40,7 @@ class Engine(Protocol):
         """Make a small table of ours available; returns what to put after FROM."""
 
     def fetch(self, sql: str) -> Iterator[pa.Table]:
-        """The result of a query in the engine's dialect, in at least one piece."""
-
-
-def translate(sql: str, dialect: str, pretty: bool = False) -> str:
-    """DuckDB's SQL in another engine's dialect."""
-    if check_choice("dialect", dialect, DIALECTS) == "duckdb" and not pretty:
-        return sql
-    import sqlglot  # a tenth of a second that reading files does not need
-
-    return sqlglot.transpile(sql, read="duckdb", write=dialect, pretty=pretty)[0]
+        """The result of a query in DuckDB's dialect, in at least one piece."""
 
 
 def connect(
@@ -57,12 +51,28 @@ def connect(
     encoding: str,
 ) -> Engine:
     """The engine for a folder, a DuckDB file, a PostgreSQL URL or a Spark session."""
+    if not isinstance(schema, str | None):
+        raise InputError(f"schema must be a name, not {schema!r}.")
+    if type(source).__name__ == "SparkSession":
+        return Spark(source, schema, cohort)
     if not isinstance(source, str | os.PathLike) or not str(source).strip():
+        raise InputError(f"source must be {_SOURCES}.")
+    text = str(source).strip()
+    if re.search(r"^[\w+:]+://[^@]*:[^@]*@|(password|pwd)\s*=", text, re.IGNORECASE):
         raise InputError(
-            "source must be a folder, a DuckDB file, a PostgreSQL URL or a Spark session."
+            "source holds a password, which would be copied into notebooks and logs. "
+            "Leave it out, and put it in PGPASSWORD or ~/.pgpass."
         )
+    if re.match(r"postgres(ql)?(\+\w+)?://", text):
+        return Postgres(re.sub(r"^\w+(\+\w+)?", "postgresql", text), schema, cohort)
+    if "://" in text:
+        raise InputError(f"source must be {_SOURCES}; no other kind of URL is read.")
     path = Path(source).expanduser()
-    if path.is_dir():
-        table = cohort.cohort_table if cohort.cohort_id is not None else None
-        return Folder(path, table, day_first, encoding)
-    raise InputError(f"source: there is no folder {path}.")
+    if os.path.isfile(path):
+        return DuckDBFile(path, schema, cohort)
+    if not os.path.isdir(path):
+        raise InputError(f"source: there is no folder or file {path}.")
+    if schema:
+        raise InputError(f"schema is for a database, but {path} is a folder.")
+    table = cohort.cohort_table if cohort.cohort_id is not None else None
+    return Folder(path, table, day_first, encoding)

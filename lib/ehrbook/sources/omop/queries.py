@@ -7,6 +7,7 @@ numbers reach it only after being checked, and their rule names never do.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from ...checks import check_choice
 from ..timeline import IN_STAY, MERGE_VISITS, last_instant
 from . import concepts
 from .cohorts import Cohort, Criterion
@@ -20,6 +21,16 @@ class Rule:
 
     name: str
     test: str
+
+
+def translate(sql: str, dialect: str, pretty: bool = False) -> str:
+    """DuckDB's SQL in another engine's dialect."""
+    check_choice("dialect", dialect, ["duckdb", "postgres", "spark"])
+    if dialect == "duckdb" and not pretty:
+        return sql
+    import sqlglot  # a tenth of a second that reading files does not need
+
+    return sqlglot.transpile(sql, "duckdb", dialect, pretty=pretty, comments=pretty)[0]
 
 
 def listed(ids: Iterable[int]) -> str:

@@ -14,12 +14,13 @@ from ...progress import progress
 from ...records import RISK_FACTOR, STAY_COLUMNS, TIME, Records, Report
 from ..events import Coded, EventTable, coded, finite, in_words
 from ..notes import risk_factors_of
+from ..spellings import tidy
 from ..timeline import DAY, at_discharge, column, stay_windows, when_known
 from . import concepts
 from .attrition import count_attrition
 from .cohorts import Cohort
-from .engines import Engine, connect, translate
-from .queries import Queries, listed
+from .engines import Engine, connect
+from .queries import Queries, listed, translate
 from .schema import DOMAINS, TABLES, Domain
 
 
@@ -108,11 +109,8 @@ class _Reading:
                 self.below.setdefault(int(ancestor), []).append(int(descendant))
         self.queries.has_hierarchy = bool(self.below)
 
-    def fetch(self, sql: str) -> Iterator[pa.Table]:
-        return self.engine.fetch(translate(sql, self.engine.dialect))
-
     def frame(self, sql: str) -> pd.DataFrame:
-        return pa.concat_tables(self.fetch(sql)).to_pandas()
+        return pa.concat_tables(self.engine.fetch(sql)).to_pandas()
 
     def records(self) -> Records:
         self.check_persons()
@@ -216,7 +214,7 @@ class _Reading:
         """A query's rows with their stay, `occurred_at` and `known_at`; counts the rest."""
         total, incomplete = self.frame(self.queries.row_census(table, prefix)).iloc[0]
         left_out = total - incomplete
-        for piece in self.fetch(sql) if left_out else ():
+        for piece in self.engine.fetch(sql) if left_out else ():
             left_out -= len(piece)
             occurred_at = column(piece, "occurred_at", TIME)
             known_at = when_known(occurred_at, table, self.report)
@@ -300,6 +298,7 @@ def _concept_or_source(piece: pa.Table, name: str, blank: str) -> Coded:
         return index, words
     unmapped = index == words.index("0")
     own_index, own = coded(pc.filter(piece[f"{name}_text"], unmapped))
+    own = [tidy(word, na=name == "unit") for word in own]
     index = index.copy()
     index[unmapped] = own_index + len(words)
     return index, [*words, *(f"source:{word}" if word else blank for word in own)]

@@ -7,7 +7,7 @@ from ...checks import InputError
 from ..workspace import Column
 
 ID, TIME, NUMBER = Column("id"), Column("time"), Column("number")
-CODE, TEXT = Column("code"), Column("text")
+TEXT = Column("text")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Domain:
             f"{self.stamp}_date": TIME,
             f"{self.stamp}_datetime": TIME,
             f"{self.family}_type_concept_id": ID,
-            f"{self.family}_source_value": CODE,
+            f"{self.family}_source_value": TEXT,
         }
         if self.family == "condition":
             columns |= {
@@ -83,7 +83,7 @@ TABLES: dict[str, dict[str, Column]] = {
         "note_title": TEXT,
         "note_text": TEXT,
     },
-    "concept": {"concept_id": ID, "concept_name": CODE},
+    "concept": {"concept_id": ID, "concept_name": TEXT},
     "concept_ancestor": {"ancestor_concept_id": ID, "descendant_concept_id": ID},
     "cohort": {
         "cohort_definition_id": ID,

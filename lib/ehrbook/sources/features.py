@@ -1,0 +1,89 @@
+"""Tells numbers from categories in the columns that a user's table of stays adds."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..checks import InputError
+from .events import coded
+from .files import RawTable
+from .spellings import tidy
+from .workspace import Column, Workspace
+
+_FEW_CATEGORIES = 20
+_TRUTHS = {"true": 1.0, "false": 0.0, "": np.nan}
+_NUMBER = re.compile(r"[-+\u2212]?[\d.,' \u00a0\u202f]*\d[.,]?([eE][-+]?\d+)?|-?inf")
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}([ T]\d.*)?")
+
+
+@dataclass(frozen=True)
+class _Stacked(RawTable):
+    """Many columns of another table as one, so that they are converted at once."""
+
+    whole: Any = None
+    headings: tuple[str, ...] = ()
+
+    def place(self, row: int, column: str) -> str:
+        row, position = divmod(row - 1, len(self.headings))
+        return self.whole.place(row + 1, self.headings[position])
+
+
+def typed_columns(
+    workspace: Workspace, raw: RawTable, texts: pd.DataFrame, headings: dict[str, str]
+) -> dict[str, Any]:
+    """Each column of `texts` as numbers if it holds numbers, and else as tidy text."""
+    columns, numeric = {}, []
+    for slot, heading in headings.items():
+        index, words = coded(pa.array(texts[slot], pa.string()))
+        words = [tidy(word) for word in words]
+        if {word.lower() for word in words} <= _TRUTHS.keys():
+            columns[slot] = np.array([_TRUTHS[word.lower()] for word in words])[index]
+        elif _holds_numbers(raw, heading, index, words):
+            numeric.append(slot)
+        else:
+            columns[slot] = pd.array([word or None for word in words], "str")[index]
+    if numeric:
+        cells = pa.array(
+            texts[numeric].to_numpy().ravel(), pa.string(), from_pandas=True
+        )
+        workspace.share("cells", pa.table({"n": np.arange(len(cells)), "value": cells}))
+        stacked = _Stacked(
+            raw.label,
+            "cells",
+            {"n": "n", "value": "value"},
+            whole=raw,
+            headings=tuple(headings[slot] for slot in numeric),
+        )
+        workspace.load(
+            "numbers", [stacked], {"n": Column("id"), "value": Column("number")}
+        )
+        values = workspace.frame(
+            "SELECT value FROM numbers ORDER BY n"
+        ).value.to_numpy()
+        values = np.where(np.isfinite(values), values, np.nan)
+        columns |= dict(zip(numeric, values.reshape(-1, len(numeric)).T, strict=True))
+    return columns
+
+
+def _holds_numbers(
+    raw: RawTable, heading: str, index: np.ndarray, words: list[str]
+) -> bool:
+    if all(_DATE.fullmatch(word) for word in words if word):
+        raise InputError(
+            f"{raw.label}: {heading} holds dates, which cannot be an input or a label. "
+            "Turn it into a number, such as an age, or leave it out with features=[...]."
+        )
+    other = np.array([bool(word) and not _NUMBER.fullmatch(word) for word in words])
+    # A few numbers among words are categories, such as wards. Many are measurements.
+    if len(words) - other.sum() <= max(_FEW_CATEGORIES, other.sum()):
+        return not other.any() and raw.names[heading] not in raw.texts
+    if other.any():
+        raise InputError(
+            f"{raw.place(int(other[index].argmax()) + 1, heading)} is not a number, "
+            "unlike most of its column. Make it a number or leave it empty."
+        )
+    return True
