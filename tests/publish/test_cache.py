@@ -60,16 +60,14 @@ def test_settings_data_and_code_are_all_in_the_key(toy, monkeypatch):
     assert len({*entries, cache.cached("x", keys[0], print)}) == 6
 
 
-def test_a_cached_fit_equals_a_fresh_one(chapter, toy_parts):
+def test_a_cached_fit_equals_a_fresh_one(chapter, toy_parts, monkeypatch):
     train, validation, test = toy_parts
     fresh = eb.LogisticModel().fit(train, validation).predict(test)
-    first, second = eb.LogisticModel(), eb.LogisticModel()
-    for model in (first, second):
-        pd.testing.assert_frame_equal(
-            chapter.fit(model, train, validation).predict(test), fresh
-        )
-    assert hasattr(first, "task")
-    assert not hasattr(second, "task")
+    for _ in range(2):
+        model = chapter.fit(eb.LogisticModel(), train, validation)
+        pd.testing.assert_frame_equal(model.predict(test), fresh)
+        monkeypatch.setattr(eb.LogisticModel, "fit", None)  # not needed again
+    assert cache.digest(model) != cache.digest(eb.LogisticModel())
 
 
 def test_the_scoreboard_files(chapter, toy_parts):

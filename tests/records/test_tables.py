@@ -35,3 +35,16 @@ def test_malformed_tables_are_refused(toy):
 
 def test_printing_shows_no_patient(toy, toy_split, toy_parts):
     assert "1003" not in f"{toy!r} {toy_split!r} {toy_parts!r}"
+
+
+def test_an_earlier_export_knows_nothing_later(toy):
+    moment = pd.Timestamp("2020-02-15")
+    then = toy.as_of(moment)
+    assert then.events.known_at.max() < moment
+    assert then.stays[["admitted_at", "discharged_at"]].max().max() < moment
+    still_in = (toy.stays.admitted_at < moment) & (toy.stays.discharged_at >= moment)
+    assert toy.stays.died[still_in].any()
+    assert then.stays.discharged_at.isna().sum() == still_in.sum()
+    assert not then.stays.died[then.stays.discharged_at.isna()].any()
+    early, final = eb.make_samples(then).index, eb.make_samples(toy).index
+    assert len(early.merge(final)) == len(early) > 0

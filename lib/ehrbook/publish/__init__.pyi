@@ -1,4 +1,5 @@
 from . import parameters as parameters
+from . import quoted as quoted
 from .chapter import Chapter as Chapter
 from .hospital import HospitalChapter as HospitalChapter
 from .prose import interval as interval
@@ -6,4 +7,7 @@ from .prose import plain as plain
 from .prose import say as say
 from .prose import show_source as show_source
 from .prose import verdict as verdict
+from .recordings import recorded as recorded
 from .results import Scoreboard as Scoreboard
+from .transfer import Transfer as Transfer
+from .transfer import TransferChapter as TransferChapter

@@ -41,7 +41,7 @@ def library_version(drawing: bool = False) -> str:
         for path in sorted(LIBRARY.rglob("*"))
         if path.is_file()
         and "__pycache__" not in path.parts
-        and (drawing or path.parent != LIBRARY / "plots")
+        and (drawing or path.parent.name not in ("plots", "recorded"))
     }
     return digest([files, [metadata.version(name) for name in _COMPUTING]])
 
@@ -53,6 +53,8 @@ def digest(value: Any) -> str:
             type(value).__name__,
             *(getattr(value, f.name) for f in fields(value)),
         ]
+        if hasattr(value, "threshold"):  # a fitted model is more than its settings
+            content.append(value._state())
         return digest(content)
     if isinstance(value, pd.DataFrame | pd.Series | pd.Index):
         rows = pd.util.hash_pandas_object(value).to_numpy()

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -70,11 +71,11 @@ class Chapter:
         return cache.cached(name, key, make)
 
     def fit(self, model: M, train: "Samples", validation: "Samples") -> M:
-        """``model.fit(train, validation)``, from the cache if it was done before."""
+        """A fitted copy of `model`, from the cache if it was fitted so before."""
         key = [model, train, validation.index, validation.task, validation.records]
 
         def make(folder: Path) -> None:
-            model.fit(train, validation).save(folder / "model")
+            replace(model).fit(train, validation).save(folder / "model")
 
         return type(model).load(self.cached("model", key, make) / "model")
 

@@ -1,5 +1,6 @@
 """Chapters that read a hospital's records: the simulated one, or the user's."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,12 @@ import pandas as pd
 import ehrbook as eb
 
 from ..checks import InputError, check_choice
+from ..models.calibration import best_threshold
 from ..records import Records
 from ..samples import Samples
 from .chapter import Chapter
 from .parameters import Rule, optional, several, text, whole
+from .results import Scoreboard
 
 COHORTS = ("covid", "srd", "inpatient")
 
@@ -92,7 +95,21 @@ class HospitalChapter(Chapter):
         return records
 
     def true_risk(self, samples: Samples) -> pd.DataFrame | None:
-        """The simulator's true risks as predictions; None for a user's records."""
-        if self.private:
+        """The simulator's true risks as predictions; None where it has none."""
+        simulated = ("stay", "mortality", "ventilation", "icu")
+        if self.private or samples.outcome not in simulated:
             return None
         return samples.index.assign(score=eb.load_truth(self.source).risk(samples))
+
+    def score_truth(
+        self, board: Scoreboard, parts: Sequence[Samples], **run: Any
+    ) -> None:
+        """Put the true risk on the `board`, if it is known, as `score` does a model."""
+        train, validation, test = parts
+        seen, tested = self.true_risk(validation), self.true_risk(test)
+        if seen is not None and tested is not None:
+            threshold = best_threshold(seen.score.to_numpy(), validation.labels == 1)
+            alerts = tested.assign(alert=tested.score >= threshold)
+            n_labels = train.n_patients + validation.n_patients
+            run = {"task": test.task.name, "n_labels": n_labels} | run
+            board.add(alerts, model="true risk", **run)

@@ -95,12 +95,12 @@ class Scoreboard:
         }
 
     def table(
-        self, metric: str = "auroc", columns: str = "task", **run: Any
+        self, metric: str | None = "auroc", columns: str = "task", **run: Any
     ) -> pd.DataFrame:
         """Models down the side, and a value with its interval in each cell."""
         rows = self.results
         for column, value in {**run, "metric": metric}.items():
-            rows = rows[rows[column] == value]
+            rows = rows if value is None else rows[rows[column] == value]
         rows = rows.assign(text=[interval(row) for _, row in rows.iterrows()])
         table = rows.pivot(index="model", columns=columns, values="text")
         table = table.reindex(index=rows.model.unique(), columns=rows[columns].unique())

@@ -81,6 +81,20 @@ class Records:
         """The records of everyone but these patients."""
         return self.keep_stays(~self.stays.patient_id.isin(patients))
 
+    def as_of(self, moment: Any) -> "Records":
+        """The records as an export made at `moment` would have shown them."""
+        moment = pd.Timestamp(moment)
+        begun = self.keep_stays(self.stays.admitted_at < moment)
+        stays, ended = begun.stays, begun.stays.discharged_at < moment
+        return replace(
+            begun,
+            stays=stays.assign(
+                discharged_at=stays.discharged_at.where(ended), died=stays.died & ended
+            ),
+            events=begun.events[begun.events.known_at < moment],
+            labels=begun.labels[begun.labels.index.isin(stays.stay_id[ended])],
+        )
+
     def keep_stays(self, keep: pd.Series | np.ndarray) -> "Records":
         """The records of the rows of `stays` where `keep` is true."""
         keep = np.asarray(keep, dtype=bool)

@@ -65,7 +65,7 @@ class NeuralModel(Model):
             return label_loss(network(*batch[0]), batch[1])
 
         tried = []
-        for rate, decay, dropout in self.SETTINGS[: self.tries]:
+        for rate, decay, dropout in self._settings()[: self.tries]:
             with seeded(self.seed):
                 network = self._new_network(dropout)
             rate = self.learning_rate or rate
@@ -74,6 +74,9 @@ class NeuralModel(Model):
             log = train(network, batches, loss_of, fixed, schedule, self.seed, label)
             tried.append((log.validation_loss.min(), network, log))
         self.validation_loss, self.network, self.log = min(tried, key=lambda t: t[0])
+
+    def _settings(self) -> Sequence[tuple[float, float, float]]:
+        return self.SETTINGS
 
     def _labelled(self, samples: Samples) -> Callable[[np.ndarray], Any]:
         inputs, labels = self._batcher(samples), torch.from_numpy(samples.labels)

@@ -1,6 +1,7 @@
 """`TransMED`: a pre-trained context encoder under a temporal head."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from ..training.supervised import Batcher, NeuralModel
 from .encoder import ContextEncoder
 from .heads import HEADS, TemporalHead
 from .network import POOLINGS, ContextNetwork
-from .pretraining import pretrain_encoder, refuse_seen
+from .pretraining import pretrain_encoder, refuse_seen, stay_keys
 from .tokens import code_tokens
 
 
@@ -46,6 +47,9 @@ class TransMED(NeuralModel):
             pre-training taught to sum up the window, the paper's ``"cls"`` slot, or
             the ``"mean"`` of all.
         frozen: Keep the encoder as it is, so that each window is encoded only once.
+        start: A model fitted to the same task on another cohort, without this one's
+            held-out patients. Its encoder, scalers and head are taken over, in place
+            of the settings for those, and the head is tuned further at a low rate.
     """
 
     SETTINGS = ((1e-3, 1.0, 0.3), (3e-4, 0.1, 0.3), (1e-3, 5.0, 0.5), (3e-3, 3.0, 0.3))
@@ -54,8 +58,21 @@ class TransMED(NeuralModel):
     head: str = "feedforward"
     pooling: str = "mask"
     frozen: bool = True
+    start: "TransMED | None" = field(default=None, repr=False)
 
     def _fit_modalities(self, train: Samples, validation: Samples) -> Modalities:
+        if self.start is not None:
+            modalities = self._take_over(self.start)
+        else:
+            self._choose_encoder(train)
+            vocabulary = self._encoder.vocabulary
+            modalities = Modalities.fit(train, self.without, self.n_series, vocabulary)
+        refuse_seen(self._seen, validation)
+        for part in (train, validation):
+            self._seen |= frozenset(stay_keys(part.records.stays.take(part.stay)))
+        return modalities
+
+    def _choose_encoder(self, train: Samples) -> None:
         check_choice("head", self.head, HEADS)
         check_choice("pooling", self.pooling, POOLINGS)
         check_flag("frozen", self.frozen)
@@ -66,24 +83,39 @@ class TransMED(NeuralModel):
             without=self.without,
             seed=self.seed,
         )
+        self._seen = self._encoder.seen
         if self._encoder.window_hours != self.task.window_hours:
             raise InputError(
                 f"The encoder has window_hours={self._encoder.window_hours:g}, "
                 f"but the samples have {self.task.window_hours:g}."
             )
-        refuse_seen(self._encoder.seen, validation)
-        vocabulary = self._encoder.vocabulary
-        return Modalities.fit(train, self.without, self.n_series, vocabulary)
+
+    def _take_over(self, start: "TransMED") -> Modalities:
+        if getattr(start, "task", None) != self.task:
+            raise InputError(
+                "start must be a TransMED that was fitted to the same task."
+            )
+        for name in ("head", "pooling", "frozen", "without", "_encoder", "_seen"):
+            setattr(self, name, getattr(start, name))
+        return start.modalities
+
+    def _settings(self) -> Sequence[tuple[float, float, float]]:
+        slower = 1 if self.start is None else 5
+        return [(rate / slower, decay, drop) for rate, decay, drop in self.SETTINGS]
 
     def _new_network(self, dropout: float) -> nn.Module:
         window_width = self._encoder.width + 2 * len(self.modalities.values.series)
         width = max(window_width, self._n_statics)
-        head = TemporalHead(
+        network: nn.Module = TemporalHead(
             self.head, width, self.task.history, self._n_outputs, dropout
         )
-        if self.frozen:
-            return head
-        return EndToEnd(copy.deepcopy(self._encoder.network), head, self.pooling)
+        if not self.frozen:
+            network = EndToEnd(
+                copy.deepcopy(self._encoder.network), network, self.pooling
+            )
+        if self.start is not None:
+            network.load_state_dict(self.start.network.state_dict())
+        return network
 
     def _batcher(self, samples: Samples) -> Batcher:
         statics, values, position, seen = self._besides_codes(samples)
@@ -104,6 +136,7 @@ class TransMED(NeuralModel):
 
     def _load_parts(self, folder: Path) -> None:
         self.encoder = self._encoder = ContextEncoder.load(folder / "encoder")
+        self._seen = frozenset()
 
 
 def _tokens(contexts: sparse.csr_array, windows: Tensor) -> Tensor:

@@ -25,10 +25,10 @@ def pretrain_encoder(
     *,
     held_out: Iterable[Any],
     start: ContextEncoder | None = None,
-    epochs: int = 10,
+    epochs: int | None = None,
     mask_share: float = 0.4,
     learning_rate: float = 2e-3,
-    batch_size: int = 128,
+    batch_size: int = 64,
     window_hours: float = 24,
     without: Sequence[str] = (),
     seed: int = 0,
@@ -41,7 +41,8 @@ def pretrain_encoder(
             ``split.held_out``. They are removed from every cohort first.
         start: An encoder to go on from, which is left as it is. New codes are added
             to its vocabulary.
-        epochs: Passes over the windows, each with fresh masks.
+        epochs: Passes over the windows, each with fresh masks. By default as many
+            as make 2,000 steps, but from 3 to 40.
         mask_share: The share of a window's codes to hide. 0 hides one, as published.
         learning_rate: The peak rate.
         batch_size: Windows in a step.
@@ -49,7 +50,14 @@ def pretrain_encoder(
         without: Families of codes to leave out.
         seed: For weights, masks and batches.
     """
-    schedule = Schedule(epochs, learning_rate, weight_decay=0.05, anneal=True, clip=1)
+    schedule = Schedule(
+        1 if epochs is None else epochs,
+        learning_rate,
+        patience=40,
+        weight_decay=0.05,
+        anneal=True,
+        clip=1,
+    )
     check_number("mask_share", mask_share, 0, 0.9)
     check_whole("batch_size", batch_size, 1, 65_536)
     check_number("window_hours", window_hours, 0.25, 8784)
@@ -73,6 +81,9 @@ def pretrain_encoder(
     watched = watched_windows(cohorts, corpus, rng)
     watched &= (usable & ~watched).any()
     training = contexts[usable & ~watched]
+    if epochs is None:
+        enough = round(2000 * batch_size / training.shape[0])
+        schedule = replace(schedule, epochs=min(max(enough, 3), 40))
     encoder = _initial_encoder(vocabulary, training, start, window_hours, seed)
     log = train(
         encoder.network,
@@ -113,8 +124,8 @@ def refuse_seen(seen: frozenset[tuple], validation: Samples) -> None:
     """Stop if pre-training saw stays that are now meant to be held out."""
     if not seen.isdisjoint(stay_keys(validation.records.stays.take(validation.stay))):
         raise InputError(
-            "The encoder was pre-trained on validation patients. Pre-train with "
-            "held_out=split.held_out, from the split that these samples come from."
+            "Pre-training saw validation patients. Leave split.held_out out of it, "
+            "using the split that these samples come from."
         )
 
 
