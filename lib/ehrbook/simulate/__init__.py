@@ -3,7 +3,7 @@
 from .clinic import ClinicTruth, memory_clinic_truth, simulate_memory_clinic
 from .hospital import simulate_hospital
 from .icu import icu_truth, simulate_icu
-from .paper import TABLE_1
+from .paper import TABLE_1, table_1
 from .truth import Truth, load_truth
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "simulate_hospital",
     "simulate_icu",
     "simulate_memory_clinic",
+    "table_1",
 ]

@@ -103,10 +103,10 @@ def _spell(stays: pd.DataFrame, book: Catalog, rng: np.random.Generator) -> np.n
     codes = np.empty((len(stays), len(book.stems)), dtype=np.int32)
     pandemic = (stays.disease == "covid").to_numpy()[:, None]
     for family, stems in book.stems.groupby("family"):
-        n, steepness, revised = SPELLING[family]
-        weights = np.arange(1, n + 1) ** -steepness
+        n, rare, steepness, revised = SPELLING[family]
+        weights = np.arange(1, n) ** -steepness
         shape = (len(stays), len(stems))
-        synonym = rng.choice(n, shape, p=weights / weights.sum())
+        synonym = rng.choice(n, shape, p=[1 - rare, *(rare * weights / weights.sum())])
         revision = n * (pandemic & (rng.random(shape) < revised))
         codes[:, stems.index] = stems["first"].to_numpy() + synonym + revision
     return codes

@@ -42,15 +42,16 @@ class Spelling(NamedTuple):
     """How a family's stems are spelt; fitted to the paper's counts of codes."""
 
     synonyms: int  # codes for each stem
-    steepness: float  # the k-th is used in proportion to k ** -steepness
-    revised: float  # share of uses that take the 2020 code, once the pandemic begins
+    rare: float  # share of uses that pass over the plain code for another
+    steepness: float  # the k-th other is used in proportion to k ** -steepness
+    revised: float  # share of uses that take the 2020 code, in stays with COVID-19
 
 
 SPELLING = {
-    "condition": Spelling(24, 1.5, 0.03),
-    "procedure": Spelling(24, 1.5, 0.15),
-    "drug": Spelling(30, 1.5, 0.01),
-    "measurement": Spelling(30, 1.5, 0.01),
+    "condition": Spelling(20, 0.577, 0.33, 0.006),
+    "procedure": Spelling(96, 0.0566, 0.00, 0.052),
+    "drug": Spelling(38, 0.394, 0.00, 0.000),
+    "measurement": Spelling(28, 0.305, 0.12, 0.004),
 }
 
 # fmt: off
@@ -65,6 +66,7 @@ _QUALIFIERS = {
         ["initial", "repeat", "limited", "complete", "extended", "follow-up", "brief"],
         ["scheduled", "unscheduled", "per protocol", "from order set", "supervised",
          "by specialist team", "by covering team"],
+        ["out of hours"],
     ),
     "measurement": (
         ["main laboratory", "point of care", "reference laboratory", "confirmatory",
@@ -175,10 +177,10 @@ def _specialty(entries: dict[str, list[str]], practice: dict[str, Any]) -> dict:
     if sites := entries.pop("sites", None):
         for family, kinds in [("condition", "findings"), ("procedure", "actions")]:
             entries[family] = [f"{k} of {s}" for k in practice[kinds] for s in sites]
-    expected = {"condition": 2.0, "procedure": 0.25, "drug": 0.9, "measurement": 0.3}
+    expected = {"condition": 3.0, "procedure": 0.3, "drug": 1.0, "measurement": 0.3}
     stems = {}
     for family, names in entries.items():
-        weights = np.arange(1, len(names) + 1) ** -0.6
+        weights = np.arange(1, len(names) + 1) ** -0.3
         chances = expected[family] * weights / weights.sum()
         stems[family] = dict(zip(names, chances, strict=True))
     return stems

@@ -6,7 +6,7 @@ import pandas as pd
 from .course import Admissions, Paths, stream
 from .diseases import SOURCE_DISEASES
 from .engine import DAY
-from .paper import AGE_EDGES, quoted
+from .paper import AGE_EDGES, quarter_of, quoted
 from .people import deal, draw_people
 
 YEAR = 365.25 * DAY
@@ -44,7 +44,7 @@ def _admission_days(n: int, cohort: str, rng: np.random.Generator) -> np.ndarray
         weight = np.interp(days, [*map(minute_of, _WAVES)], [*_WAVES.values()])
     else:
         weight = 1 + 0.45 * np.cos(2 * np.pi * (_DAYS.dayofyear.to_numpy() - 25) / 365)
-    quarter = np.maximum(0, (_DAYS.year - 2020) * 4 + _DAYS.quarter)
+    quarter = quarter_of(_DAYS)
     within = np.bincount(quarter, weight).clip(1e-9)
     weight = weight * (quoted("admitted", cohort) / within)[quarter]
     return np.sort(days[deal(n, weight, rng)])
@@ -87,12 +87,12 @@ class _Census:
         n_patients, n_stays = quoted("size", "srd")
         first = self.admit(self.people(n_patients, "srd"), "source")
         rounds = [first.assign(order=self.rng.uniform(0, 5.5 * YEAR, len(first)))]
-        for share in _READMISSIONS:
+        returns = np.cumsum(_READMISSIONS) * (n_stays - n_patients) * self.scale
+        for n in np.diff(returns.round().astype(int), prepend=0):
             last = rounds[-1]
             # More of the old have died, so each old survivor is likelier to return.
             survival = (~last.died).groupby(np.digitize(last.age, AGE_EDGES))
             weights = 1 / survival.transform("mean")[~last.died].to_numpy(float)
-            n = round((n_stays - n_patients) * share * self.scale)
             turn = np.argsort(self.rng.exponential(1 / weights))
             back = last[~last.died].iloc[turn[:n]]
             gap = back.length + self.rng.lognormal(np.log(60 * DAY), 0.9, len(back))

@@ -69,7 +69,7 @@ def _simulate(seed: int, scale: float) -> tuple[Records, ClinicTruth]:
         return np.interp(impairment + noise, [-3, -0.6, 0.3, 1.05, 2, 3.5], levels)
 
     bad_day = rng.normal(0, 0.4, n)  # the three tests are taken in one sitting
-    interview = test([-4, 0.22, 1.3, 2.9, 5.5, 10], rng.normal(0, 0.2, n))
+    interview = test([-4, 0.22, 1.3, 2.9, 5.5, 10], rng.normal(0, 0.12, n))
     features = {
         "age": (72.5 + 7 * older).clip(55, 92).round(1),
         "sex": pd.Categorical(np.where(male, "male", "female")),

@@ -9,6 +9,7 @@ from ..checks import check_number
 from .catalog import catalog
 from .census import EXPORTED, minute_of
 from .course import stream
+from .engine import DAY
 from .physiology import measurements
 
 #: OMOP's concept for each unit that the hospital uses.
@@ -77,7 +78,8 @@ def unrelate(
 
 def still_open(stays: pd.DataFrame, share: float, seed: int) -> np.ndarray:
     """Which stays the export cuts short. The others are followed to their end."""
-    under_way = (stays.start + stays.length > EXPORTED).to_numpy()
+    start = stays.start.to_numpy()
+    under_way = (start + DAY < EXPORTED) & (start + stays.length.to_numpy() > EXPORTED)
     return under_way & (stream(seed, "open stays").random(len(stays)) < share)
 
 

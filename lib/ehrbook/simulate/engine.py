@@ -47,22 +47,23 @@ def number(state: State) -> np.ndarray:
 def moves(s: State, d: Disease) -> list[tuple[np.ndarray, dict[str, int] | int]]:
     """Everything that can happen next: its rate per day, and what it changes."""
     frail = s.frailty - 3.0
-    vigour = np.exp(-d.frailty_cost * np.tanh(frail / 1.5))
+    vigour = np.exp(-d.frailty_cost * np.tanh(0.3 + frail / 1.5))
     attack = s.advancing * np.exp(0.2 * frail) * (0.5 + 0.3 * s.inflammation)
-    heal = d.healing * vigour * np.where(s.advancing, 0.15, 1.0)
-    failing = np.choose(s.lungs, [0, 0, 0, 0.15, 1])
+    heal = (0.07 + d.healing * vigour) * np.where(s.advancing, 0.15, 1.0)
+    failing = np.choose(s.lungs, [0, 0, 0, 0.05, 1])
     intubate = d.intubation * failing * (1 - s.ventilated)
     unstable = 0.05 * (s.lungs + s.circulation) + (s.lungs > 2) + (s.circulation > 1)
     stable = (s.lungs < 3) & (s.circulation < 2)
     burden = s.lungs + s.circulation + 0.5 * (s.kidneys + s.inflammation)
     on_ward = (1 - s.ventilated) * (1 - s.icu)
-    fit = on_ward * np.where(s.advancing, 0.1, 1.0) * np.exp(-0.8 * burden)
+    fit = on_ward * np.where(s.advancing, 0.1, 1.0) * np.exp(-1.1 * burden)
     peril = np.exp(0.6 * (burden - 5) + 0.25 * frail - 0.3 * s.ventilated)
     return [
-        (d.turn * vigour * s.advancing, {"advancing": -1}),
+        ((0.07 + d.turn * vigour) * s.advancing, {"advancing": -1}),
         (d.relapse * (1 - s.advancing), {"advancing": +1}),
         (0.4 * s.advancing, {"inflammation": +1}),
         (d.lung_attack * attack, {"lungs": +1}),
+        (0.15 * d.lung_attack * attack, {"lungs": +2}),
         (d.shock_attack * attack * (1 + (s.lungs > 2)), {"circulation": +1}),
         (0.03 * attack + 0.12 * s.circulation, {"kidneys": +1}),
         (1.2 * heal, {"inflammation": -1}),
@@ -71,10 +72,10 @@ def moves(s: State, d: Disease) -> list[tuple[np.ndarray, dict[str, int] | int]]
         (0.7 * heal, {"kidneys": -1}),
         (intubate * d.icu_beds, {"ventilated": +1, "icu": +1}),
         (intubate * (1 - d.icu_beds), {"ventilated": +1}),
-        (2.0 * heal * stable, {"ventilated": -1}),
+        ((0.15 + 1.5 * heal) * stable, {"ventilated": -1}),
         (d.icu * unstable, {"icu": +1}),
         (0.7 * stable * (1 - s.ventilated), {"icu": -1}),
-        (d.discharge * vigour * fit, READY),
+        (d.discharge * np.sqrt(vigour) * fit, READY),
         (d.death * peril, DEAD),
     ]
 

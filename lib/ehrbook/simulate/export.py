@@ -36,7 +36,7 @@ _OTHER_CONCEPTS = {
         "Still patient": visits.STILL_PATIENT,
     },
     "Gender": {"MALE": visits.SEXES["M"], "FEMALE": visits.SEXES["F"]},
-    "Race": {name: concept for name, concept in visits.RACES.items() if concept},
+    "Race": visits.RACES,
     "Ethnicity": {
         "Hispanic or Latino": visits.ETHNICITIES["Hispanic"],
         "Not Hispanic or Latino": visits.ETHNICITIES["not Hispanic"],

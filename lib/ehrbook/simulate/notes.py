@@ -79,7 +79,7 @@ def _note(stay: Any, rng: random.Random) -> str:
     age = f"{int(stay.age)} yo" if stay.age >= 2 else f"{int(stay.age * 12)} mo"
     complaint = pick(_COMPLAINTS[stay.disease])
     known = f" with h/o {history[0]}" if history and chance() < 0.5 else ""
-    story = f"{age} {'M' if stay.male else 'F'}{known} p/w {rng.randint(1, 9)} days of "
+    story = f"{age} {'M' if stay.male else 'F'}{known} p/w {rng.randint(2, 9)} days of "
     story += f"symptoms. {pick(['Denies rash.', 'No recent travel.', 'No headache.'])}"
     if chance() < 0.1:  # family history does not always keep to its section
         story += f" Family history of {pick(_PLAIN[pick([*_PLAIN])])}."

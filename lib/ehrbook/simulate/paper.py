@@ -1,7 +1,11 @@
 """The published description of the two cohorts, and the same figures for ours."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
+
+from ..records import RISK_FACTOR, Records
 
 QUARTERS = ["before 2020", "2020 Q1", "2020 Q2", "2020 Q3", "2020 Q4", "2021 Q1"]
 AGE_EDGES = [0, 18, 30, 65, 200]
@@ -43,3 +47,51 @@ TABLE_1 = pd.concat(
 def quoted(group: str, cohort: str) -> np.ndarray:
     """One block of `TABLE_1`."""
     return TABLE_1[cohort].xs(group).to_numpy()
+
+
+def quarter_of(times: pd.DatetimeIndex) -> np.ndarray:
+    """Each time's place in `QUARTERS`."""
+    return np.maximum(0, (times.year - 2020) * 4 + times.quarter)
+
+
+def _codes(records: Records) -> list[set[str]]:
+    used = records.events[["family", "code"]].drop_duplicates()
+    return [set(used.code[used.family == family]) for family in FAMILIES]
+
+
+def _describe(records: Records, other: Records) -> np.ndarray:
+    stays, events = records.stays, records.events
+    people = stays.drop_duplicates("patient_id")
+    days = (stays.discharged_at - stays.admitted_at) / pd.Timedelta(days=1)
+    quarter = quarter_of(pd.DatetimeIndex(stays.admitted_at))
+    codes, flags = _codes(records), events[events.family == RISK_FACTOR]
+
+    def tally(values: pd.Series, options: list[str]) -> list[int]:
+        return [(values == option).sum() for option in options]
+
+    def stays_with(events: pd.DataFrame, codes: Iterable[str]) -> int:
+        return events.stay_id[events.code.isin(codes)].nunique()
+
+    return np.concatenate(
+        [
+            [len(people), len(stays)],
+            np.bincount(quarter, minlength=len(QUARTERS)),
+            days.quantile([0.25, 0.5, 0.75]),
+            [stays.age.mean(), stays.age.std()],
+            np.histogram(stays.age, AGE_EDGES)[0],
+            tally(people.sex, ["male", "female"]),
+            tally(people.race, RACES),
+            tally(people.ethnicity, ETHNICITIES),
+            [stays_with(events, records.outcomes[o]) for o in ("ventilation", "icu")],
+            [stays.died.sum()],
+            [len(own) for own in codes],
+            [len(a & b) for a, b in zip(codes, _codes(other), strict=True)],
+            [100 * stays_with(flags, [name]) / len(stays) for name in RISK_FACTORS],
+        ]
+    )
+
+
+def table_1(covid: Records, srd: Records) -> pd.DataFrame:
+    """The figures of `TABLE_1` for the two cohorts of a simulated hospital."""
+    columns = {"covid": _describe(covid, srd), "srd": _describe(srd, covid)}
+    return pd.DataFrame(columns, index=TABLE_1.index)

@@ -8,10 +8,10 @@ from .paper import AGE_EDGES, ETHNICITIES, RACES, RISK_FACTORS, quoted
 
 # Ages within each age group: (years, share of the group below that age).
 _AGE_CURVES = {
-    "covid": [(0, 0), (10, 0.4), (18, 1), (30, 2), (48, 2.45), (65, 3), (76, 3.52),
-              (88, 3.9), (99, 4)],
+    "covid": [(0, 0), (10, 0.4), (18, 1), (30, 2), (49, 2.4), (65, 3), (76, 3.55),
+              (86, 3.92), (99, 4)],
     "srd": [(0, 0), (1, 0.27), (3, 0.52), (8, 0.77), (18, 1), (30, 2), (50, 2.42),
-            (65, 3), (75, 3.5), (87, 3.9), (99, 4)],
+            (65, 3), (75, 3.54), (86, 3.92), (99, 4)],
 }  # fmt: skip
 
 # For each risk factor: its loading on age, on a shared metabolic trait and on being
@@ -25,6 +25,8 @@ _RISK = {
     "smoking": (0.1, 0.15, 0.4, 0.2),
 }
 _IN_CHILDREN = {"diabetes": 0.02, "hypertension": 0.01, "obesity": 0.08}
+# The chance of being under each specialty, for a patient of average frailty.
+_PROBLEMS = {"covid": 0.045, "srd": 0.085}
 
 
 def deal(n: int, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -59,7 +61,9 @@ def draw_people(
     people = people.assign(ethnicity=ethnicity, **risk_factors(age, male, rng))
     people["frailty"] = frailty(people, rng)
     # One bit for each specialty that looks after an old problem; the frail have more.
-    chance = 0.075 * np.exp(0.2 * (people.frailty.to_numpy()[:, None] - 3.0))
+    chance = _PROBLEMS[cohort] * np.exp(
+        0.2 * (people.frailty.to_numpy()[:, None] - 3.0)
+    )
     return people.assign(problems=(rng.random((n, 16)) < chance) @ (1 << np.arange(16)))
 
 

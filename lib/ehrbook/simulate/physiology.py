@@ -1,9 +1,9 @@
 """Vital signs and lab values, as noisy readings of the hidden state.
 
 ``measurements.csv`` gives each one's normal value and its change for each level of
-each organ, on a plain or a log scale. Three things blur the reading: a slowly
-drifting ``trait`` that it shares with related tests, the patient's ``own`` offset,
-and ``noise``.
+each organ, on a plain or a log scale. Three things blur the reading: slowly
+drifting traits that it shares with related tests, the patient's ``own`` offset, and
+``noise``.
 """
 
 from collections.abc import Mapping
@@ -16,7 +16,14 @@ import pandas as pd
 
 from .engine import DAY
 
-_EFFECTS = ["lungs", "circulation", "kidneys", "inflammation", "ventilated"]
+_EFFECTS = [
+    "advancing",
+    "lungs",
+    "circulation",
+    "kidneys",
+    "inflammation",
+    "ventilated",
+]
 
 
 @cache
@@ -56,6 +63,8 @@ class Body:
             if size := getattr(m, effect):
                 shift += size * self._levels[effect][at].astype(float)
         shift += m.loading * self._trait(m.trait, at)
+        if m.second_loading:
+            shift += m.second_loading * self._trait(m.second_trait, at)
         shift += m.own * rng.normal(size=self._n_stays)[self._stay[at]]
         shift += rng.normal(0, m.noise, len(at))
         value = m.normal * np.exp(shift) if m.scale == "log" else m.normal + shift

@@ -54,7 +54,6 @@ situations:
   COVID-19:
     when: covid
     condition: {COVID-19 =37311061: 1, Loss of smell: 0.15, Diarrhoea: 0.18, Lymphopenia: 0.2}
-    drug: {Zinc sulfate 220 mg oral: 0.12, Ascorbic acid 500 mg oral: 0.12}
     procedure: {Airborne isolation: 0.4, Video visit with family: 0.08}
     measurement: {Fibrinogen: 0.15, Interleukin 6: 0.06, SARS-CoV-2 antibody: 0.03}
   COVID-19 in the lungs:
@@ -68,8 +67,11 @@ situations:
     when: covid and month >= 4 and day < 6 and lungs >= 1
     drug: {Remdesivir 100 mg iv: 0.7}
     procedure: {Convalescent plasma transfusion: 0.04}
-  COVID-19 steroids:
-    when: covid and month >= 6 and day < 11 and lungs >= 1
+  Supplements:
+    when: covid or frailty >= 5
+    drug: {Zinc sulfate 220 mg oral: 0.12, Ascorbic acid 500 mg oral: 0.12}
+  Steroids:
+    when: (covid and month >= 6 or ards and child) and day < 11 and lungs >= 1
     drug: {Dexamethasone 6 mg oral: 0.8}
   COVID-19 hyperinflammation:
     when: covid and advancing and lungs >= 2 and inflammation >= 3
@@ -83,12 +85,12 @@ situations:
     when: lungs >= 1 and not ventilated
     condition: {Hypoxaemia: 0.4}
     drug: {Albuterol 2.5 mg inhaled: 0.3, Ipratropium 0.5 mg inhaled: 0.12}
-    procedure: {Oxygen by nasal cannula: 0.45, Incentive spirometry: 0.12, Continuous pulse oximetry: 0.2}
+    procedure: {Oxygen by nasal cannula: 0.7, Incentive spirometry: 0.12, Continuous pulse oximetry: 0.2}
   Breathlessness:
     when: lungs >= 2
     condition: {Acute respiratory failure =319049: 0.5, Atelectasis: 0.2, Pulmonary oedema: 0.12}
     drug: {Furosemide 20 mg iv: 0.3, Methylprednisolone 40 mg iv: 0.2, Hypertonic saline 4 mL inhaled: 0.12}
-    procedure: {Portable chest X-ray: 0.22, Oxygen by face mask: 0.2, Chest physiotherapy: 0.15, Respiratory therapy assessment: 0.2}
+    procedure: {Portable chest X-ray: 0.22, Oxygen by face mask: 0.4, Chest physiotherapy: 0.15, Respiratory therapy assessment: 0.3}
     measurement: {Venous blood gas: 0.15, Natriuretic peptide: 0.06}
   Failing lungs:
     when: lungs >= 3 and not ventilated
@@ -142,18 +144,21 @@ situations:
   Not responding:
     when: advancing and day >= 1
     drug: {Meropenem 500 mg iv: 0.12, Micafungin 100 mg iv: 0.05}
-    procedure: {Infectious disease consultation: 0.14, Chest CT: 0.06, Early warning score review: 0.2}
-    measurement: {Fungal antigen: 0.06, Procalcitonin trend: 0.14}
+    procedure: {Infectious disease consultation: 0.14, Chest CT: 0.06, Early warning score review: 0.45}
+    measurement: {Fungal antigen: 0.06, Procalcitonin trend: 0.2}
   Deterioration:
     when: review
     procedure: {Rapid response assessment: 0.25, Urgent physician review: 0.4}
   Recovery:
     when: not advancing and not ventilated and day >= 1
     drug: {Amoxicillin-clavulanate 875 mg oral: 0.12, Polyethylene glycol 17 g oral: 0.15}
-    procedure: {Mobility training: 0.18, Oxygen weaning trial: 0.12, Diet advancement: 0.1}
+    procedure: {Mobility training: 0.4, Oxygen weaning trial: 0.2, Diet advancement: 0.15}
+  Nearly well:
+    when: not advancing and lungs + circulation + inflammation <= 1 and not icu
+    procedure: {Home needs assessment: 0.45, Switch to oral treatment: 0.25}
   Going home:
     when: not advancing and lungs + circulation + icu + ventilated == 0 and day >= 1
-    procedure: {Walking oxygen test: 0.1, Patient education: 0.14}
+    procedure: {Walking oxygen test: 0.3, Patient education: 0.3}
   Discharge:
     when: ready
     procedure: {Discharge planning: 0.5, Discharge medication review: 0.3}
@@ -161,7 +166,7 @@ situations:
     when: frailty >= 4
     condition: {Muscle weakness: 0.25, Anaemia: 0.25, Hypoalbuminaemia: 0.15}
     drug: {Nutritional supplement 240 mL oral: 0.2, Multivitamin 1 dose oral: 0.15}
-    procedure: {Physical therapy: 0.16, Occupational therapy: 0.1, Case management: 0.1}
+    procedure: {Physical therapy: 0.3, Occupational therapy: 0.1, Case management: 0.1}
     measurement: {Serum albumin: 0.1}
   Very frail:
     when: frailty >= 5

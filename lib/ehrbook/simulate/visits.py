@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .catalog import COVID, SARS_COV_2_TEST, catalog
+from .catalog import COVID, LOCAL, SARS_COV_2_TEST, catalog
 from .cdm import Writer, when
 from .census import EXPORTED, minute_of
 from .course import Paths, timestamps
@@ -15,7 +15,7 @@ DETECTED, NOT_DETECTED = 4126681, 9190
 SEXES = {"M": 8507, "F": 8532}
 RACES = {
     "White": 8527, "Black": 8516, "Asian": 8515, "American Indian": 8657,
-    "Pacific Islander": 8557, "other": 0,
+    "Pacific Islander": 8557, "other": LOCAL + 1_000_001,
 }  # fmt: skip
 ETHNICITIES = {"Hispanic": 38003563, "not Hispanic": 38003564, "unknown": 0}
 
