@@ -1,5 +1,6 @@
 """Figures about TransMED: its architecture, and what its encoder has learned."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def plot_architecture() -> Figure:
         return ax.text(x, y, text, ha="center", va="center", bbox=look, fontsize=8.5)
 
     def link(*boxes: Any, style: str = "-") -> None:
-        for a, b in zip(boxes, boxes[1:], strict=False):
+        for a, b in pairwise(boxes):
             arrow = {"arrowstyle": "->", "color": GREY, "linestyle": style}
             arrow |= {"patchA": a.get_bbox_patch(), "patchB": b.get_bbox_patch()}
             ax.annotate(

@@ -26,3 +26,18 @@ def counts_table(
     return table.assign(
         **{name: [count_text(n, private) for n in table[name]] for name in columns}
     )
+
+
+def hide_small_groups(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a profile whose rates give away no small count.
+
+    A rate times a group's size is a count, so the ``events``, the ``patients``
+    without one, and the events in any ``others`` must each be large or zero.
+    """
+    counts = [
+        table.events,
+        table.patients - table.events,
+        table.get("others", 0 * table.events),
+    ]
+    small = pd.concat(counts, axis=1).map(is_small).any(axis=1)
+    return table[~small.astype(bool)]

@@ -17,7 +17,7 @@ from .parameters import Rule, number, optional, whole
 
 
 class TransferChapter(HospitalChapter):
-    """A chapter that also takes ``pretrain_cohort``, ``pretrain_epochs``, ``mask_share``.
+    """Also takes ``pretrain_cohort``, ``pretrain_epochs`` and ``mask_share``.
 
     Attributes:
         pretrain_cohort: The source cohort. Unless it is set, that is ``srd`` in the
@@ -97,7 +97,7 @@ class Transfer:
         return self.chapter.pretrain(train, held_out=[], epochs=epochs, seed=self.seed)
 
     def source_samples(self, task: Task) -> tuple[Samples, Samples]:
-        """Training and validation samples: the first nine of each source stay."""
+        """Training and validation samples: each source stay gives its first nine."""
         samples = eb.make_samples(
             self.source, task.outcome, task.history, task.lookahead_days
         )
@@ -105,7 +105,7 @@ class Transfer:
         return early.split(self.source_split)[:2]
 
     def source_model(self, task: Task) -> "eb.TransMED | None":
-        """The source encoder under a head that has learned the task on the source."""
+        """The source encoder under a head that learned the task on the source."""
         train, validation = self.source_samples(task)
         if eb.too_few_events(train.index) or len(validation) == 0:
             return None
@@ -119,7 +119,7 @@ class Transfer:
         return self.chapter.fit(model, train, validation)
 
     def pooled(self, train: Samples) -> Samples:
-        """The source's training samples together with the target's, for a baseline."""
+        """Training samples of the source and the target together, for baselines."""
         older = self.source_samples(train.task)[0]
         new_stays = ~self.source.stays.stay_id.isin(train.records.stays.stay_id)
         both = [self.source.keep_stays(new_stays), train.records]
