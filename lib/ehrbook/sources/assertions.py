@@ -18,7 +18,7 @@ _SAYS = r"reports?|reported|states?|stated|says|said|notes?|confirms?"
 _CUES = {
     "harmless": (
         r"(?:no|without) (?:\w+ )?(?:change|increase|improvement|worsening)s?|"
-        r"not (?:only|necessarily|certain)|gram[- ]negative|without difficulty|"
+        r"not (?:only|necessarily|certain|know|clear)|gram[- ]negative|without (?:difficulty|complications?)|"
         r"not (?:\w+ )?(?:controlled|compliant|adherent|treated|managed|taking|on|"
         r"interested|ready|willing|able|quit|stopped)|"
         r"(?:no|without) (?:plans?|interest|wish|desire|treatment|medications?)|"
@@ -36,8 +36,9 @@ _CUES = {
         r"appreciated|evident|confirmed|reported|visualized))"
     ),
     "no": (
-        r"no|not|never|without|w/o|den(?:y|ies|ied|ying)|neg(?:ative)? for|free (?:of|from)|"
-        r"absence of|ruled out for|neither|nor|none|non|\w+n't|resolution of|"
+        r"no|not|never|without|w/o|den(?:y|ies|ied|ying)|"
+        r"neg(?:ative)? for|free (?:of|from)|"
+        r"absence of|ruled out for|neither|nor|non|\w+n't|resolution of|"
         r"unremarkable for|fail(?:s|ed)? to (?:show|reveal)|negative|-ve for|lack of"
     ),
     "doubt": (
@@ -54,27 +55,29 @@ _CUES = {
         r"yet|despite|whereas|which|who|because|due to|secondary to|cause of|"
         r"positive for|significant for|notable for|presents?|presented|presenting|"
         r"admitted|complains?|reports|endorses|admits|continues?|currently(?= \w+s\b)|"
-        r"(?<=and )(?:has|is|was|had)|(?<=, )(?:has|is|was|with|known|current|active)"
+        r"(?<=and )(?:has|is|was|had|a history)|"
+        r"(?<=, )(?:has|is|was|with|known|current|active)"
     ),
 }
 _CUE = re.compile(
     r"(?<![\w/])(?:"
     + "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _CUES.items())
-    + r")(?![\w/])|(?P<stop>;)"
+    + r")(?![\w/])|(?P<stop>;| \d\d?\)|, (?:the patient|he|she) )|(?P<colon>:)|(?P<close>\))"
 )
 # Forms and checklists: "Diabetes: no", "HTN (-)", "[ ] obesity", "smoke-free".
 _ANSWER_NO = re.compile(
     r"(?:\w*(?: (?:use|status|history|hx|mellitus))? ?[:=?(\-\u2013] ?"
     r"(?:no|n|none|never|nil|neg|negative|denies|denied|absent|false|0|unknown|free|-)"
-    r"\)?(?: ?$| ?[,;.(]| smok| use| ever))|-free"
+    r"\)?(?: ?$| ?[,;.(]| smok| use| ever| \w+:))|-free"
 )
 _ANSWER_YES = re.compile(r"\w* ?[:=(] ?(?:yes|y|\+)(?!\w)")
 _MARKED_NO = re.compile(r"(?:\[ ?\] ?|\(-\) ?|non-? ?)$")
+_INTRODUCES = re.compile(r"(?:of|for|following|any|history|hx)$")
 _MARKED_YES = re.compile(r"(?:\[x\]|\(\+\)|\+) ?$")
 
 
 def assertion(sentence: str, start: int, end: int) -> str:
-    """How `sentence[start:end]` is meant: "present", "negated", "doubted" or "relative".
+    """How the span is meant: present, negated, doubted or relative.
 
     Example:
         >>> assertion("no fever but has cough", 3, 8)
@@ -82,11 +85,17 @@ def assertion(sentence: str, start: int, end: int) -> str:
     """
     if _ANSWER_NO.match(sentence, end) or _MARKED_NO.search(sentence, 0, start):
         return "negated"
-    meaning, relative = "present", False
+    meaning, relative, cued_at = "present", False, 0
     for cue in _CUE.finditer(sentence, 0, start):
         kind = cue.lastgroup
         if kind in ("no", "doubt"):
-            meaning = "negated" if kind == "no" else "doubted"
+            meaning, cued_at = "negated" if kind == "no" else "doubted", cue.end()
+        elif kind == "colon" and len(sentence[cued_at : cue.start()].split()) in (1, 2):
+            # A new heading ends a cue's reach, but "no history of:" opens a list.
+            if not _INTRODUCES.search(sentence, cued_at, cue.start()):
+                meaning = "present"
+        elif kind == "close" and "(" not in sentence[cued_at : cue.start()]:
+            meaning = "present"  # the cue was an aside, in brackets
         elif kind == "no_after" and cue.end() + 1 == start:
             meaning = "negated"  # "denied fever": the cue was cut off from its object
         elif kind == "relative":
@@ -103,7 +112,8 @@ def assertion(sentence: str, start: int, end: int) -> str:
 
 def _from_what_follows(sentence: str, end: int) -> str | None:
     """The meaning that the next cue gives, if it looks backward and is near."""
-    cue = _CUE.search(sentence, end)
+    cues = _CUE.finditer(sentence, end)
+    cue = next((cue for cue in cues if cue.lastgroup not in ("colon", "close")), None)
     if cue is None:
         return None
     between = sentence[end : cue.start()]

@@ -33,7 +33,7 @@ TERMS = {
 LOOK_ALIKES = {
     "cad": (r"", r"risk|score"),
     "diabetes": (
-        r"pre|gestational|robitussin|mucinex|guaifenesin|\d",
+        r"pre|gestational|robitussin|mucinex|guaifenesin",
         r"insipidus|(?:of|in|during) pregnancy|diet|educat|risk",
     ),
     "hyperlipidemia": (r"", r"risk"),
@@ -67,9 +67,12 @@ _AFTER = {
 
 # A line that breaks off in the middle of a sentence.
 _WRAP = re.compile(
-    r"\n(?:(?<=,\n)|(?<= o[fr]\n)|(?<= (?:and|for|not|any)\n)|(?<= no\n)(?<!: no\n)|(?<=[a-z]\n)(?<=[^\n]{60}\n)(?=[a-z]))"
+    r"\n(?:(?<=,\n)|(?<= o[fr]\n)|(?<= (?:and|for|not|any)\n)|(?<= no\n)(?<!: no\n)|"
+    r"(?<=[a-z]\n)(?<=[^\n]{60}\n)(?=(?-i:[a-z])))",
+    re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"\n|[.!?] ")
+# A heading in capitals also ends a sentence, for notes that have lost their lines.
+_SENTENCE_END = re.compile(r"\n|[.!?] +\n?| (?=[ A-Z][A-Z][A-Z /&]*:)(?<![A-Z:] )")
 _HEADING = re.compile(r"[\s#*]*([a-z][a-z /&'-]{0,40}?)[\s*]*(:|$)")
 # Sections that are not about what the patient has.
 _ELSEWHERE = re.compile(
@@ -112,14 +115,18 @@ def risk_factors_of(notes: Iterable[str | None]) -> Iterator[set[str]]:
         if len(seen) > 200_000:
             seen.clear()
         found: set[str] = set()
-        own = True
+        own, just_opened = True, False
         text = _WRAP.sub(" ", (note or "").replace("\r", ""))
         for sentence in _SENTENCE_END.split(text):
             if (reading := seen.get(sentence)) is None:
                 reading = seen[sentence] = _read(sentence)
             opens, factors, names_patient = reading
             if opens is not None:
-                own = opens
+                own, just_opened = opens, sentence.partition(":")[2].strip() == ""
+            elif sentence:
+                just_opened = False
+            elif not just_opened:
+                own = True  # a blank line ends a section that has begun
             if factors and (own or names_patient):
                 found |= factors
         yield found

@@ -76,7 +76,9 @@ def identifier(name: str) -> str:
 
 def is_missing(x: str) -> str:
     """Whether the text `x` is one of the ways to write "no value"."""
-    return f"({x} IS NULL OR lower(trim({x})) IN ({', '.join(map(literal, _MISSING))}))"
+    # DuckDB turns a long IN list into a join, which it would run for every row.
+    words = ", ".join(map(literal, _MISSING))
+    return f"({x} IS NULL OR list_contains([{words}], lower(trim({x}))))"
 
 
 def tidy(word: str, na: bool = True) -> str:

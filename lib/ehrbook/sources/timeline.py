@@ -20,10 +20,15 @@ DAY = np.timedelta64(1, "D")
 ORIGIN = np.datetime64("2000-01-01", "us")
 
 
+def date_of(time: str) -> str:
+    """SQL for a time's date. Spark's DATE_TRUNC would bring in a time zone."""
+    return f"CAST({time} AS DATE)"
+
+
 def last_instant(time: str) -> str:
     """SQL for the latest moment that a stamp can mean: midnight is a whole date."""
     return (
-        f"CASE WHEN {time} = DATE_TRUNC('day', {time}) "
+        f"CASE WHEN {time} = CAST({date_of(time)} AS TIMESTAMP) "
         f"THEN {time} + INTERVAL 86399 SECOND ELSE {time} END"
     )
 

@@ -74,8 +74,9 @@ class Database(ABC):
             for ours, theirs in found.items():
                 kind, held = wanted[ours].kind, types[theirs].lower()
                 columns[ours] = _cast(identifier(theirs), held, kind)
-                if kind == "id" and self._rounded(identifier(theirs), held, source):
-                    raise InputError(f"{parts[-1]}.{theirs} {CAUSES['id']}.")
+                if self._misread(identifier(theirs), held, kind, source):
+                    cause = "is not a number" if kind == "number" else CAUSES[kind]
+                    raise InputError(f"A value of {parts[-1]}.{theirs} {cause}.")
         return (
             f"(SELECT {', '.join(f'{x} AS {n}' for n, x in columns.items())} {source})"
         )
@@ -96,27 +97,31 @@ class Database(ABC):
             self._catalog[schema] = {parts[-1].lower(): parts for parts in tables}
         return self._catalog[schema].get(name.lower())
 
-    def _rounded(self, x: str, held: str, source: str) -> bool:
-        """Whether a column of floats or text holds an id that has lost digits."""
-        if held in _SINGLE or held.startswith("double"):
+    def _misread(self, x: str, held: str, kind: Kind, source: str) -> bool:
+        """Whether a column of floats or text has a rounded id or a value of no use."""
+        tests = []
+        if kind == "id" and (held in _SINGLE or held.startswith("double")):
             limit = 2**24 if held in _SINGLE else 2**53
-            test = f"{x} <> FLOOR({x}) OR ABS({x}) >= {limit}"
-        elif held.startswith(_TEXTS):
-            test = f"LOWER({x}) LIKE '%e+1%' OR ({x} LIKE '%.%' AND LENGTH({x}) > 17)"
-        else:
-            return False
-        return any(
-            map(len, self.fetch(f"SELECT 1 AS one {source} WHERE {test} LIMIT 1"))
-        )
+            tests.append(f"{x} <> FLOOR({x}) OR ABS({x}) >= {limit}")
+        elif kind != "text" and held.startswith(_TEXTS):
+            if kind == "id":
+                tests.append(f"LOWER({x}) LIKE '%e+1%'")
+                tests.append(f"({x} LIKE '%.%' AND LENGTH({x}) > 17)")
+            # Spark would write a failed cast's value to its log. PostgreSQL cannot try.
+            if self.dialect != "postgres":
+                tried = _cast(x, held, kind, "TRY_CAST")
+                tests.append(f"(TRIM({x}) <> '' AND {tried} IS NULL)")
+        sql = f"SELECT 1 AS one {source} WHERE {' OR '.join(tests)} LIMIT 1"
+        return bool(tests) and any(map(len, self.fetch(sql)))
 
 
-def _cast(x: str, held: str, kind: Kind) -> str:
+def _cast(x: str, held: str, kind: Kind, cast: str = "CAST") -> str:
     if held in _SINGLE and kind == "number":
         x = f"CAST({x} AS VARCHAR)"  # or 0.7 would come back as 0.699999988
-    elif held.startswith(_TEXTS) and kind in ("id", "time", "number"):
+    elif held.startswith(_TEXTS) and kind != "text":
         x = f"NULLIF(TRIM({x}), '')"
-        x = f"CAST({x} AS DECIMAL(38, 0))" if kind == "id" else x
-    return f"CAST({x} AS {TYPES[kind]})"
+        x = f"{cast}({x} AS DECIMAL(38, 0))" if kind == "id" else x
+    return f"{cast}({x} AS {TYPES[kind]})"
 
 
 def spelt(schema: str, schemas: list[str], label: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from ...checks import check_choice
-from ..timeline import IN_STAY, MERGE_VISITS, last_instant
+from ..timeline import IN_STAY, MERGE_VISITS, date_of, last_instant
 from . import concepts
 from .cohorts import Cohort, Criterion
 from .concepts import ConceptSet
@@ -40,14 +40,14 @@ def listed(ids: Iterable[int]) -> str:
 
 def stamp(prefix: str) -> str:
     """A row's time. The date is the required field, so it wins if the two disagree."""
-    day, time = f"DATE_TRUNC('day', {prefix}_date)", f"{prefix}_datetime"
-    agree = f"{prefix}_date IS NULL OR DATE_TRUNC('day', {time}) = {day}"
-    return f"CASE WHEN {agree} THEN {time} WHEN {time} IS NULL THEN {prefix}_date ELSE {day} END"
+    day, time = date_of(f"{prefix}_date"), f"{prefix}_datetime"
+    return f"""CASE WHEN {contradicts(prefix)} THEN CAST({day} AS TIMESTAMP)
+      ELSE COALESCE({time}, {prefix}_date) END"""
 
 
 def contradicts(prefix: str) -> str:
     """Whether a row's datetime falls on another day than its date."""
-    return f"DATE_TRUNC('day', {prefix}_datetime) <> DATE_TRUNC('day', {prefix}_date)"
+    return f"{date_of(f'{prefix}_datetime')} <> {date_of(f'{prefix}_date')}"
 
 
 def how_many(condition: str) -> str:
@@ -78,7 +78,7 @@ class Queries:
             rules.append(
                 Rule(f"At least {c.min_hours:g} hours, or still in hospital", test)
             )
-        day = "CAST(admitted_at AS DATE)"
+        day = date_of("admitted_at")
         for value, name, test in [
             (c.admitted_from, "Admitted from {}", day + " >= DATE '{}'"),
             (c.admitted_until, "Admitted until {}", day + " <= DATE '{}'"),
