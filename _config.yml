@@ -15,6 +15,7 @@ sphinx:
   config:
     autodoc_member_order: bysource
     autodoc_typehints: none
+    napoleon_use_ivar: true
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_context: {default_mode: light}

@@ -17,8 +17,9 @@ from joblib import cpu_count
 from ..checks import InputError, check_choice
 from ..progress import progress
 from .cache import digest, library_version
-from .notebooks import BuildError, execute, read_chapter, with_outputs
+from .notebooks import BuildError, execute, parameter_tables, read_chapter, with_outputs
 
+PARAMETERS = "book/parameters.md"  # gets a table for each chapter
 MAX_JOBS = 4  # a chapter can take a few GB
 
 
@@ -51,6 +52,8 @@ def build_book(
         staged = {n: c for n, c in sources.items() if not n.endswith(".py")}
         staged |= _run_chapters(scripts, out, profile, digest(inputs))
         staged |= {n: (root / n).read_bytes() for n in ("_config.yml", "_toc.yml")}
+        if PARAMETERS in staged:
+            staged[PARAMETERS] += parameter_tables(scripts).encode()
         if only:
             first, *rest = (f"book/{name}" for name in only)
             toc = {"format": "jb-book", "root": first}

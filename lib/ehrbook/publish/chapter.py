@@ -72,7 +72,8 @@ class Chapter:
 
     def fit(self, model: M, train: "Samples", validation: "Samples") -> M:
         """A fitted copy of `model`, from the cache if it was fitted so before."""
-        key = [model, train, validation.index, validation.task, validation.records]
+        key = [model, train, validation.index, validation.task]
+        key += [] if validation.records is train.records else [validation.records]
 
         def make(folder: Path) -> None:
             replace(model).fit(train, validation).save(folder / "model")

@@ -1,6 +1,7 @@
 """Chapters as files: the script and notebook of a pair, and running them."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -94,3 +95,26 @@ def with_outputs(notebook: NotebookNode, executed: NotebookNode) -> NotebookNode
             cells.append(nbformat.v4.new_code_cell(ran.pop(0).source, id="injected"))
     metadata = {"kernelspec": KERNEL, "language_info": executed.metadata.language_info}
     return nbformat.v4.new_notebook(cells=cells, metadata=metadata)
+
+
+def parameter_tables(scripts: list[Path]) -> str:
+    """Markdown that lists each chapter's parameters, from its parameters cell."""
+    lines = []
+    for script in scripts:
+        lines += [
+            "",
+            f"## `{script.stem}`",
+            "",
+            "| Parameter | Default | Meaning |",
+            "|---|---|---|",
+        ]
+        for cell in read_clean(script).cells:
+            if "parameters" in cell.metadata.get("tags", []):
+                found = re.findall(
+                    r"^(\w+) = (.+?)(?:  # (.*))?$", cell.source, re.MULTILINE
+                )
+                lines += [
+                    f"| `{name}` | `{value}` | {meaning} |"
+                    for name, value, meaning in found
+                ]
+    return "\n".join(lines) + "\n"

@@ -1,6 +1,6 @@
 """The encoders that chapters 05 to 08 share, each made once and then cached."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,7 @@ class Transfer:
     target: Records
     split: Split
     seed: int
+    _models: dict[Task, Any] = field(default_factory=dict)
 
     @cached_property
     def source_split(self) -> Split:
@@ -97,7 +98,7 @@ class Transfer:
         return self.chapter.pretrain(train, held_out=[], epochs=epochs, seed=self.seed)
 
     def source_samples(self, task: Task) -> tuple[Samples, Samples]:
-        """Training and validation samples: each source stay gives its first nine."""
+        """Training and validation samples: the first nine of each stay."""
         samples = eb.make_samples(
             self.source, task.outcome, task.history, task.lookahead_days
         )
@@ -106,6 +107,8 @@ class Transfer:
 
     def source_model(self, task: Task) -> "eb.TransMED | None":
         """The source encoder under a head that learned the task on the source."""
+        if task in self._models:
+            return self._models[task]
         train, validation = self.source_samples(task)
         if eb.too_few_events(train.index) or len(validation) == 0:
             return None
@@ -116,10 +119,11 @@ class Transfer:
             patience=3,
             seed=self.seed,
         )
-        return self.chapter.fit(model, train, validation)
+        self._models[task] = self.chapter.fit(model, train, validation)
+        return self._models[task]
 
     def pooled(self, train: Samples) -> Samples:
-        """Training samples of the source and the target together, for baselines."""
+        """Training samples of both cohorts together, for a baseline."""
         older = self.source_samples(train.task)[0]
         new_stays = ~self.source.stays.stay_id.isin(train.records.stays.stay_id)
         both = [self.source.keep_stays(new_stays), train.records]
