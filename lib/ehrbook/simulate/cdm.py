@@ -70,6 +70,10 @@ _COLUMNS = {
         vocabulary_version""",
     "concept": """concept_id concept_name domain_id vocabulary_id concept_class_id
         standard_concept concept_code valid_start_date valid_end_date invalid_reason""",
+    "vocabulary": """vocabulary_id vocabulary_name vocabulary_reference
+        vocabulary_version vocabulary_concept_id""",
+    "domain": "domain_id domain_name domain_concept_id",
+    "concept_class": "concept_class_id concept_class_name concept_class_concept_id",
     "concept_ancestor": """ancestor_concept_id descendant_concept_id
         min_levels_of_separation max_levels_of_separation""",
 }

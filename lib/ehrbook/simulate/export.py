@@ -105,11 +105,11 @@ class EventWriter:
             self._writer.append(table, len(rows), columns)
 
     def write_vocabulary(self) -> None:
-        """``concept`` and ``concept_ancestor``, for the codes used and above."""
+        """The vocabulary tables, for the codes used and their ancestors."""
         codes = catalog().codes
         parent = codes.set_index("concept_id").parent
         used = codes.concept_id[self._used & ~self._unmapped].to_numpy()
-        links = []  # of every code to itself, its parent, its parent's parent...
+        links: list[pd.DataFrame] = []  # each code to itself, its parent, and so on
         child = ancestor = codes.concept_id.to_numpy()
         while len(child):
             link = {"ancestor": ancestor, "child": child, "steps": len(links)}
@@ -155,6 +155,10 @@ class EventWriter:
             "valid_end_date": date(2099, 12, 31),
         }
         self._writer.append("concept", len(concepts), concept)
+        for table in ("vocabulary", "domain", "concept_class"):
+            ids = np.unique(concept[f"{table}_id"]).tolist()
+            row = {f"{table}_id": ids, f"{table}_name": ids, f"{table}_concept_id": 0}
+            self._writer.append(table, len(ids), row)
 
 
 def write_note_rows(
