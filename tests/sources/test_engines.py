@@ -93,7 +93,7 @@ class Spark:
                 "spark.ui.enabled": False,
                 "spark.ui.showConsoleProgress": False,
                 "spark.driver.host": "127.0.0.1",
-                "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+                "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
                 "spark.sql.shuffle.partitions": 1,
                 "spark.sql.adaptive.enabled": False,
                 "spark.sql.codegen.wholeStage": False,

@@ -80,7 +80,7 @@ def test_titles_filler_shards_and_stray_files(tables, save, tiny, assert_same):
         "",
         "(7 rows affected)",
     ]
-    (folder / "person.csv").write_text("\n".join(lines))
+    (folder / "person.csv").write_text("\n".join(lines).replace("\n", "\r\n", 5))
     (shards := folder / "MEASUREMENT").mkdir()
     labs[:3].to_csv(shards / "part [0].csv")
     labs[3:].iloc[:, ::-1].to_parquet(shards / "part-1.snappy.parquet")
@@ -178,7 +178,8 @@ def test_day_first_settles_what_no_date_shows(save):
     folder = save(
         {
             "person": "person_id,year_of_birth\n1,1950",
-            "visit_occurrence": "visit_occurrence_id,person_id,visit_concept_id,visit_start_date,visit_end_date\n1,1,9201,01/02/2020,03/04/2020",
+            "visit_occurrence": "visit_occurrence_id,person_id,visit_concept_id,"
+            "visit_start_date,visit_end_date\n1,1,9201,01/02/2020,03/04/2020",
         }
     )
     assert "day_first" in refusal(folder)

@@ -90,6 +90,14 @@ def test_a_given_known_at_can_only_delay(tiny):
     ]
 
 
+def test_categories_in_another_letter_case_are_one(counted):
+    columns = {"Sex": ["M", "male", "f"], "ward": ["ICU", "icu", "ICU"]}
+    records = eb.read_tables(pd.DataFrame(columns))
+    assert list(records.stays.sex) == ["male", "male", "female"]
+    assert set(records.stays.ward) == {"ICU"}
+    assert counted(records, "another spelling of ward") == 1
+
+
 def test_a_table_of_stays_alone():
     frame = pd.DataFrame(
         {

@@ -18,7 +18,8 @@ _SAYS = r"reports?|reported|states?|stated|says|said|notes?|confirms?"
 _CUES = {
     "harmless": (
         r"(?:no|without) (?:\w+ )?(?:change|increase|improvement|worsening)s?|"
-        r"not (?:only|necessarily|certain|know|clear)|gram[- ]negative|without (?:difficulty|complications?)|"
+        r"not (?:only|necessarily|certain|know|clear)|gram[- ]negative|"
+        r"without (?:difficulty|complications?)|"
         r"not (?:\w+ )?(?:controlled|compliant|adherent|treated|managed|taking|on|"
         r"interested|ready|willing|able|quit|stopped)|"
         r"(?:no|without) (?:plans?|interest|wish|desire|treatment|medications?)|"
@@ -62,7 +63,8 @@ _CUES = {
 _CUE = re.compile(
     r"(?<![\w/])(?:"
     + "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _CUES.items())
-    + r")(?![\w/])|(?P<stop>;| \d\d?\)|, (?:the patient|he|she) )|(?P<colon>:)|(?P<close>\))"
+    + r")(?![\w/])|(?P<stop>;| \d\d?\)|, (?:the patient|he|she) )|"
+    + r"(?P<colon>:)|(?P<close>\))"
 )
 # Forms and checklists: "Diabetes: no", "HTN (-)", "[ ] obesity", "smoke-free".
 _ANSWER_NO = re.compile(

@@ -71,7 +71,7 @@ class Bundle:
     rows: pa.Table
 
     def refuse(self, row: int, cause: str) -> InputError:
-        """An error that gives a row's place. A file's name is an id, so is not shown."""
+        """An error that gives a row's place. A file's name is an id, so is hidden."""
         file = self.file[row]
         line = row - np.searchsorted(self.file, file) + 2
         return InputError(

@@ -9,11 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from ..checks import InputError
+from ..records import Report
 from .events import coded
-from .files import RawTable
+from .files import RawTable, plain_name
+from .loading import Column
 from .spellings import tidy
-from .workspace import Column, Workspace
+from .workspace import Workspace
 
+SEXES = {"f": "female", "m": "male"}
 _FEW_CATEGORIES = 20
 _TRUTHS = {"true": 1.0, "false": 0.0, "": np.nan}
 _NUMBER = re.compile(r"[-+\u2212]?[\d.,' \u00a0\u202f]*\d[.,]?([eE][-+]?\d+)?|-?inf")
@@ -33,7 +36,11 @@ class _Stacked(RawTable):
 
 
 def typed_columns(
-    workspace: Workspace, raw: RawTable, texts: pd.DataFrame, headings: dict[str, str]
+    workspace: Workspace,
+    raw: RawTable,
+    texts: pd.DataFrame,
+    headings: dict[str, str],
+    report: Report,
 ) -> dict[str, Any]:
     """Each column of `texts` as numbers if it holds numbers, and else as tidy text."""
     columns, numeric = {}, []
@@ -45,7 +52,10 @@ def typed_columns(
         elif _holds_numbers(raw, heading, index, words):
             numeric.append(slot)
         else:
-            columns[slot] = pd.array([word or None for word in words], "str")[index]
+            usual = _usual_spellings(heading, index, words)
+            respelt = (np.array(usual) != np.array(words))[index].sum()
+            report.count("stays", "changed", f"another spelling of {heading}", respelt)
+            columns[slot] = pd.array([word or None for word in usual], "str")[index]
     if numeric:
         cells = pa.array(
             texts[numeric].to_numpy().ravel(), pa.string(), from_pandas=True
@@ -69,18 +79,33 @@ def typed_columns(
     return columns
 
 
+def _usual_spellings(heading: str, index: np.ndarray, words: list[str]) -> list[str]:
+    """Each word in its commonest letter case, so that ICU and icu are one category."""
+    if plain_name(heading) == "sex":
+        return [SEXES.get(word.lower(), word.lower()) for word in words]
+    rarest_first = sorted(zip(np.bincount(index), words, strict=True))
+    usual = {word.casefold(): word for _, word in rarest_first}
+    return [usual[word.casefold()] for word in words]
+
+
 def _holds_numbers(
     raw: RawTable, heading: str, index: np.ndarray, words: list[str]
 ) -> bool:
     if all(_DATE.fullmatch(word) for word in words if word):
         raise InputError(
             f"{raw.label}: {heading} holds dates, which cannot be an input or a label. "
-            "Turn it into a number, such as an age, or leave it out with features=[...]."
+            "Make it a number, such as an age, or leave it out with features=[...]."
         )
     other = np.array([bool(word) and not _NUMBER.fullmatch(word) for word in words])
-    # A few numbers among words are categories, such as wards. Many are measurements.
-    if len(words) - other.sum() <= max(_FEW_CATEGORIES, other.sum()):
-        return not other.any() and raw.names[heading] not in raw.texts
+    numbers = [word for word, no in zip(words, other, strict=True) if word and not no]
+    # A few whole numbers may be categories, such as wards 1, 2 and ICU.
+    few = len(numbers) <= _FEW_CATEGORIES and all(map(str.isdecimal, numbers))
+    is_category = raw.texts.get(raw.names[heading])  # None unless typed as text
+    may_be_categories = few and plain_name(heading) != "age"
+    if is_category or len(numbers) < other.sum():
+        return False
+    if may_be_categories and (other.any() or is_category is not None):
+        return False
     if other.any():
         raise InputError(
             f"{raw.place(int(other[index].argmax()) + 1, heading)} is not a number, "

@@ -5,10 +5,13 @@ import csv
 import gzip
 import io
 import re
+import shutil
+import zlib
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,9 +19,10 @@ import pyarrow.parquet as pq
 from ..checks import InputError, check_choice
 from .spellings import NULLS, literal
 
-TEXT = (".csv", ".tsv", ".txt", ".tab", ".psv")
+TEXT = (".csv", ".tsv", ".txt", ".tab", ".psv", ".dat")
 PARQUET = (".parquet", ".pq")
 ENCODINGS = ["utf-8", "utf-16", "latin-1"]
+DAMAGE = (OSError, EOFError, UnicodeError, zlib.error)
 HEADER_WITHIN = 50  # lines
 
 
@@ -31,7 +35,7 @@ class RawTable:
         reader: A call to a DuckDB reader that lacks its closing bracket, or a name.
         names: The column that DuckDB knows for each of the table's own headings.
         zones: The time zone of each column that has one.
-        texts: The columns that have text as their type.
+        texts: The columns typed as text: True for those typed as categories.
         text: How to find a row's line again, if this is a text file.
     """
 
@@ -39,7 +43,7 @@ class RawTable:
     reader: str
     names: dict[str, str]
     zones: dict[str, str] = field(default_factory=dict)
-    texts: frozenset[str] = frozenset()
+    texts: dict[str, bool] = field(default_factory=dict)
     text: "TextFile | None" = None
 
     def place(self, row: int, column: str) -> str:
@@ -60,6 +64,21 @@ class TextFile:
     encoding: str
     separator: str
     skip: int
+    options: str
+
+    @property
+    def reader(self) -> str:
+        """As `RawTable.reader`."""
+        packing = "gzip" if self.path.suffix.lower() == ".gz" else "none"
+        return f"read_csv({_exact(self.path)}, compression='{packing}', {self.options}"
+
+    def with_one_line_end(self, folder: Path) -> "TextFile":
+        """A copy in `folder` whose lines all end alike, as DuckDB requires."""
+        codec = "utf-16" if self.encoding == "utf-16" else "latin-1"  # keeps each byte
+        copy = folder / "copy.csv"
+        with _open(self.path) as file, copy.open("w", encoding=codec) as out:
+            shutil.copyfileobj(io.TextIOWrapper(file, codec), out)
+        return replace(self, path=copy)
 
     def line_of(self, row: int) -> int:
         """The line on which row number `row`, counted from 1, ends."""
@@ -135,7 +154,7 @@ def open_table(
             return arrow_table(path.name, reader, pq.read_schema(path))
         check_choice("encoding", encoding, ENCODINGS)
         return _open_text(path, known, encoding, quotes, any_header)
-    except (OSError, EOFError, pa.ArrowException, csv.Error) as error:
+    except (*DAMAGE, pa.ArrowException, csv.Error) as error:
         cause = getattr(error, "strerror", None) or "it is damaged or cut short"
     raise InputError(f"{path} cannot be read: {cause}.")
 
@@ -143,14 +162,16 @@ def open_table(
 def arrow_table(label: str, reader: str, schema: pa.Schema) -> RawTable:
     """Describe typed columns."""
     zones = {f.name: f.type.tz for f in schema if getattr(f.type, "tz", None)}
-    texts = frozenset(
-        f.name for f in schema if re.search("string|dictionary", str(f.type))
-    )
+    texts = {
+        f.name: pa.types.is_dictionary(f.type)
+        for f in schema
+        if re.search("string|dictionary", str(f.type))
+    }
     names = _distinct(label, schema.names, schema.names)
     return RawTable(label, reader, names, zones, texts)
 
 
-def _open(path: Path) -> io.BufferedIOBase:
+def _open(path: Path) -> Any:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
@@ -184,17 +205,15 @@ def _open_text(
     # R quotes all its text, so only a bare NA is a missing value.
     nulls = ", ".join(map(literal, [*NULLS, "NA"] if quoted else NULLS))
     columns = {f"c{i}": "VARCHAR" for i in range(len(headings))}
-    reader = (
-        f"read_csv({_exact(path)}, auto_detect=false, header=false, skip={skip}, "
-        f"columns={columns}, delim={literal(separator)}, quote='{quote}', "
-        f"escape='{quote}', nullstr=[{nulls}], allow_quoted_nulls=false, "
-        f"encoding='{encoding}', hive_partitioning=false, "
-        f"compression='{'gzip' if path.suffix.lower() == '.gz' else 'none'}'"
+    options = (
+        f"auto_detect=false, header=false, skip={skip}, columns={columns}, "
+        f"delim={literal(separator)}, quote='{quote}', escape='{quote}', "
+        f"nullstr=[{nulls}], allow_quoted_nulls=false, encoding='{encoding}', "
+        "hive_partitioning=false"
     )
+    text = TextFile(path, encoding, separator, skip, options)
     names = _distinct(path.name, headings, list(columns))
-    return RawTable(
-        path.name, reader, names, text=TextFile(path, encoding, separator, skip)
-    )
+    return RawTable(path.name, text.reader, names, text=text)
 
 
 def _find_header(

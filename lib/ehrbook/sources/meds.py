@@ -13,11 +13,13 @@ import pyarrow as pa
 from ..checks import InputError
 from ..records import STAY_COLUMNS, TIME, Records, Report
 from .events import EventTable, coded
+from .features import SEXES
 from .files import PARQUET, RawTable, open_table, shards, suffix
+from .loading import Column, match_columns
 from .meds_writer import OWN_STAYS
 from .plain import AFTER_ADMISSION, merge_visits, outcome_codes, place_events
 from .timeline import DAY, attrition_table, column, is_midnight
-from .workspace import Column, Workspace, match_columns
+from .workspace import Workspace
 
 COLUMNS = {
     "subject_id": Column("id", ("patient_id",)),
@@ -52,7 +54,6 @@ OUTCOMES = {
     ],
     "icu": ["ICU_ADMISSION*"],
 }
-_SEXES = {"f": "female", "m": "male"}
 
 
 def read_meds(
@@ -112,7 +113,8 @@ def read_meds(
             """SELECT subject_id AS person_id, family, code, numeric_value AS value,
               unit, billed, time AS occurred_at, CAST(NULL AS TIMESTAMP) AS known_at
             FROM meds LEFT JOIN codes USING (code)
-            WHERE subject_id IS NULL OR code IS NULL OR (marks = '' AND time IS NOT NULL)""",
+            WHERE subject_id IS NULL OR code IS NULL OR
+              (marks = '' AND time IS NOT NULL)""",
             stays,
             report,
         )
@@ -209,7 +211,7 @@ def _statics(stays: pd.DataFrame, marks: pd.DataFrame, report: Report) -> pd.Dat
                 lambda w: ", ".join(w.unique())
             )
             if name == "sex":
-                values = values.str[0].str.lower().map(_SEXES).astype("str")
+                values = values.str[0].str.lower().map(SEXES).astype("str")
         if name not in STAY_COLUMNS and (name != "age" or statics["age"].isna().all()):
             statics[name] = values.reindex(stays.patient_id).reset_index(drop=True)
     return pd.DataFrame(statics)
@@ -233,7 +235,12 @@ def _read_own(
         about = json.loads(stays.attrs["ehrbook"])
     except (OSError, ValueError, KeyError, pa.ArrowException):
         raise InputError(f"{root / OWN_STAYS} is damaged.") from None
-    kinds = {"subject_id": "id", "stay_row": "id", "value": "number", "billed": "flag"}
+    kinds: dict[str, Any] = {
+        "subject_id": "id",
+        "stay_row": "id",
+        "value": "number",
+        "billed": "flag",
+    }
     kinds |= dict.fromkeys(["family", "source_code", "unit"], "text")
     kinds |= dict.fromkeys(["occurred_at", "known_at"], "time")
     wanted = {name: Column(kind) for name, kind in kinds.items()}

@@ -91,7 +91,11 @@ def _write(records: Records, root: Path, name: str, split: Split | None) -> None
         "parent_codes": pa.nulls(len(descriptions), pa.list_(pa.string())),
     }
     pq.write_table(pa.table(codes), root / "metadata" / "codes.parquet")
-    dataset = {"dataset_name": name, "etl_name": "ehrbook", "meds_version": "0.4.1"}
+    dataset: dict[str, object] = {
+        "dataset_name": name,
+        "etl_name": "ehrbook",
+        "meds_version": "0.4.1",
+    }
     dataset |= {
         "etl_version": version("ehrbook"),
         "other_extension_columns": list(_EXTRA),

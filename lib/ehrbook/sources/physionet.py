@@ -17,8 +17,9 @@ from ..records import Records, Report
 from .bundles import Bundle, find_sets, read_bundle
 from .events import EventTable, coded, in_words
 from .files import open_table
+from .loading import Column, match_columns
 from .timeline import ORIGIN, attrition_table
-from .workspace import Column, Workspace, match_columns
+from .workspace import Workspace
 
 MINUTE, HOUR = np.timedelta64(1, "m"), np.timedelta64(1, "h")
 SEXES = {0: "female", 1: "male"}
@@ -34,6 +35,13 @@ POSSIBLE = {
     "WBC": (0, 1000),
 }
 # fmt: off
+SERIES_2012 = [
+    "Albumin", "ALP", "ALT", "AST", "Bilirubin", "BUN", "Cholesterol", "Creatinine",
+    "DiasABP", "FiO2", "GCS", "Glucose", "HCO3", "HCT", "HR", "K", "Lactate", "Mg",
+    "MAP", "MechVent", "Na", "NIDiasABP", "NIMAP", "NISysABP", "PaCO2", "PaO2", "pH",
+    "Platelets", "RespRate", "SaO2", "SysABP", "Temp", "TroponinI", "TroponinT",
+    "Urine", "WBC", "Weight",
+]
 SERIES_2019 = [
     "HR", "O2Sat", "Temp", "SBP", "MAP", "DBP", "Resp", "EtCO2", "BaseExcess", "HCO3",
     "FiO2", "pH", "PaCO2", "SaO2", "AST", "BUN", "Alkalinephos", "Calcium", "Chloride",
@@ -129,7 +137,8 @@ def _series_2012(bundle: Bundle, reading: _Reading) -> pd.DataFrame:
     rows, count = bundle.rows, reading.report.count
     clock, clocks = coded(rows["time"])
     name, names = coded(rows["parameter"])
-    names = [word.strip() for word in names]
+    usual = {word.lower(): word for word in DESCRIPTORS + SERIES_2012}
+    names = [usual.get(word.strip().lower(), word.strip()) for word in names]
     value = rows["value"].to_numpy().copy()
 
     def named(*wanted: str) -> np.ndarray:
@@ -141,7 +150,7 @@ def _series_2012(bundle: Bundle, reading: _Reading) -> pd.DataFrame:
         raise bundle.refuse(bad.argmax(), "Time must be hours and minutes, like 07:30")
     unknown = ((value == -1) | ~np.isfinite(value)) & ~named("")
     count("series", "dropped", "no parameter name", named("").sum())
-    count("series", "dropped", "value is -1, which means unknown", unknown.sum())
+    count("series", "dropped", "value is -1 or empty: unknown", unknown.sum())
     value[unknown] = np.nan
     for word, (low, high) in POSSIBLE.items():
         impossible = named(word) & ((value < low) | (value > high))
@@ -239,7 +248,7 @@ def _stays_2019(bundle: Bundle, reading: _Reading) -> tuple[pd.DataFrame, np.nda
         raise bundle.refuse(
             bad.argmax(), "ICULOS must be an hour from 1, and SepsisLabel 0 or 1"
         )
-    # Row h sums up the hour that ends at h, so it is stamped in that hour's last minute.
+    # Row h sums up the hour that ends at h, so is stamped in its last minute.
     time = ORIGIN + np.where(blank, 1, hour * 60).astype(np.int64) * MINUTE - MINUTE
     spellings = {name.lower(): name for name in SERIES_2019}
     for name in spellings.keys() & rows.column_names:

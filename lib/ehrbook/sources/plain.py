@@ -43,22 +43,21 @@ def merge_visits(
     """
     steps = [("All rows", len(visits), visits.patient_id.nunique(), "")]
     start, end = visits.admitted_at.to_numpy(TIME), visits.discharged_at.to_numpy(TIME)
+    # Warehouses write 1900-01-01 or 9999-12-31 for "no end yet".
+    real = (end >= np.datetime64("1901")) & (end < start + 50 * 365 * DAY)
+    end = np.where(real, end, np.datetime64("NaT"))
     incomplete = (
         visits[["stay_id", "patient_id", "admitted_at"]].isna().any(axis=1).to_numpy()
     )
     backward = ~incomplete & np.where(is_midnight(end), end + DAY <= start, end < start)
     report.count("stays", "dropped", "no id, patient or admission", incomplete.sum())
     report.count("stays", "dropped", "ends before it starts", backward.sum())
-    # Warehouses write a date such as 9999-12-31 for "no end yet".
-    end = np.where(
-        end < start + 50 * 365 * DAY, np.maximum(start, end), np.datetime64("NaT")
-    )
     usable = ~(incomplete | backward)
     table = {
         "visit_id": np.arange(len(visits)),
         "person_id": pd.factorize(visits.patient_id, sort=True)[0],
         "started_at": start,
-        "ended_at": end,
+        "ended_at": np.maximum(start, end),
         "is_open": np.isnat(end).astype(np.int8),
         "died": visits.died.to_numpy(np.int8),
     }
@@ -67,7 +66,8 @@ def merge_visits(
         SELECT stay_id AS first_visit, last_visit, discharged_at, died = 1 AS died,
           next_admitted_at
         FROM stays JOIN (
-          SELECT person_id, stay_number, arg_max(visit_id, (reach, visit_id)) AS last_visit
+          SELECT person_id, stay_number,
+            arg_max(visit_id, (reach, visit_id)) AS last_visit
           FROM linked GROUP BY ALL
         ) USING (person_id, stay_number)
         ORDER BY person_id, admitted_at""")
@@ -116,7 +116,8 @@ def place_events(
         SELECT stay_row, family, code, value, unit, occurred_at, known_at,
           coalesce(billed, false) AS billed
         FROM (
-          SELECT *, {last_instant("occurred_at")} AS latest_at FROM ({sql}) WHERE {complete}
+          SELECT *, {last_instant("occurred_at")} AS latest_at
+          FROM ({sql}) WHERE {complete}
         ) AS e JOIN windows AS s ON {IN_STAY}"""):
         left_out -= len(piece)
         stay, billed = (

@@ -15,6 +15,7 @@ from ..records import STAY_COLUMNS, Records, Report
 from .events import EventTable
 from .features import typed_columns
 from .files import RawTable, arrow_table, open_table, plain_name, shards
+from .loading import Column, Columns, match_columns
 from .plain import (
     AFTER_ADMISSION,
     merge_visits,
@@ -23,7 +24,7 @@ from .plain import (
     with_plain_ids,
 )
 from .timeline import ORIGIN, attrition_table
-from .workspace import Column, Columns, Workspace, match_columns
+from .workspace import Workspace
 
 _IDS = {
     "stay_id": Column("key", ("hadm_id", "visit_id", "encounter_id", "admission_id")),
@@ -66,7 +67,7 @@ def read_tables(
     day_first: bool | None = None,
     encoding: str = "utf-8",
 ) -> Records:
-    """Read plain tables: DataFrames, or CSV, TSV or Parquet files, or folders of shards.
+    """Read plain tables: DataFrames, or CSV, TSV or Parquet files or their folders.
 
     Args:
         stays: ``stay_id`` or ``patient_id`` or both, ``admitted_at``,
@@ -161,7 +162,7 @@ def _open(
     for raw in raws[1:]:
         if set(map(plain_name, raw.names)) != set(map(plain_name, raws[0].names)):
             raise InputError(f"{raw.label} and {raws[0].label} have different columns.")
-    workspace.export += [(raw, wanted) for raw in raws]
+    workspace.expect(raws, wanted)
     return raws
 
 
@@ -193,7 +194,8 @@ def _choose(
     def heading_of(name: str) -> str:
         if plain_name(name) not in headings:
             raise InputError(
-                f"{raw.label} has no column {name!r}. Did you mean {nearest(name, raw.names)!r}?"
+                f"{raw.label} has no column {name!r}. "
+                f"Did you mean {nearest(name, raw.names)!r}?"
             )
         return headings[plain_name(name)]
 
@@ -229,7 +231,9 @@ def _read_stays(
     wanted = STAYS | {slot: Column("text", (h,)) for slot, h in slots.items()}
     workspace.load("given", raws, wanted)
     table = workspace.frame("FROM given")
-    table = table.assign(**typed_columns(workspace, raws[0], table[list(slots)], slots))
+    table = table.assign(
+        **typed_columns(workspace, raws[0], table[list(slots)], slots, report)
+    )
 
     has = match_columns(raws[0].names, STAYS)
     for name in _IDS.keys() & has.keys():
@@ -302,9 +306,10 @@ def _read_events(
     workspace.load("events", raws, EVENTS | numeric)
     owners = visits[["stay_id", "patient_id"]].dropna()
     workspace.share("owners", pa.Table.from_pandas(owners, preserve_index=False))
+    patient = "coalesce(o.patient_id, e.patient_id)"
     joined = "events AS e LEFT JOIN owners AS o ON e.stay_id = o.stay_id"
     known, clashes, total = workspace.frame(f"""
-        SELECT count(*) FILTER (coalesce(o.patient_id, e.patient_id) IN (SELECT patient_id FROM owners)),
+        SELECT count(*) FILTER ({patient} IN (SELECT patient_id FROM owners)),
           count(*) FILTER (o.patient_id <> e.patient_id), count(*)
         FROM {joined}""").iloc[0]
     if total and len(owners) and not known:
@@ -318,6 +323,6 @@ def _read_events(
     family = (
         "family" if "family" in has else "'measurement'" if "value" in has else "''"
     )
-    sql = f"""SELECT coalesce(o.patient_id, e.patient_id) AS person_id, {family} AS family,
+    sql = f"""SELECT {patient} AS person_id, {family} AS family,
         code, value, unit, billed, occurred_at, known_at FROM {joined}"""
     return place_events(workspace, sql, stays, report, "known_at" in has)

@@ -33,7 +33,7 @@ def last_instant(time: str) -> str:
     )
 
 
-#: Turns `visits` (visit_id, person_id, started_at, ended_at, is_open, died) into `stays`.
+#: Makes `stays` of `visits` (visit_id, person_id, started_at, ended_at, is_open, died).
 MERGE_VISITS = f"""
 reaches AS (
   SELECT visits.*,
@@ -126,7 +126,7 @@ def column(piece: pa.Table, name: str, dtype: str) -> np.ndarray:
 
 
 def attrition_table(steps: list[tuple[str, int, int, str]]) -> pd.DataFrame:
-    """`Records.attrition`, from each rule with the stays and patients left, and a note."""
+    """`Records.attrition`, from each rule, its stays and patients left, and a note."""
     table = pd.DataFrame(steps, columns=["rule", "stays", "patients", "note"])
     table = table.astype({"stays": "int64", "patients": "int64"})
     table.insert(3, "removed", -table.stays.diff().fillna(0).astype("int64"))

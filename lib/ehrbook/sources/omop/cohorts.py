@@ -91,7 +91,7 @@ class Cohort:
     outcomes: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        checked = {
+        checked: dict[str, Any] = {
             "visit_concepts": ConceptSet.of(self.visit_concepts),
             "admitted_from": _date("admitted_from", self.admitted_from),
             "admitted_until": _date("admitted_until", self.admitted_until),
@@ -118,7 +118,7 @@ class Cohort:
 
     @classmethod
     def of(cls, cohort: Any) -> "Cohort":
-        """A cohort from itself, its name, a YAML file or a mapping of its attributes."""
+        """A cohort from itself, its name, a YAML file or its attributes by name."""
         if isinstance(cohort, cls):
             return cohort
         if isinstance(cohort, Mapping):

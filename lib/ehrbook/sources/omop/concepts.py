@@ -85,7 +85,7 @@ COVID_TEST = ConceptSet([
     586518, 586519, 586520, 586523, 586526, 706158, 706159, 706160, 706161, 706163,
     706165, 706169, 706170, 706171, 706173, 706174, 706175, 715260, 715262, 757677,
     757678,
-])
+], exclude=[37310258])  # antibodies show a past infection or a vaccine
 POSITIVE = (9191, 45884084, 4126681, 45877985, 4181412, 45879438)  # detected, present
 RESPIRATORY_DISEASE = ConceptSet([4266367, 255848, 4195694])  # flu, pneumonia, ARDS
 
@@ -104,7 +104,7 @@ VENTILATION = ConceptSet(
     exact=[4230167, 44791135, 4202832, 40487536, 45768197, 2314000, 2314001],
     exclude=[4177224],  # non-invasive ventilation
 )
-ICU = ConceptSet([32037, 581379, 40481392, 4305366, 763903, 4149943, 4148981])
+ICU = ConceptSet([32037, 581379, 581382, 40481392, 4305366, 763903, 4149943, 4148981])
 OUTCOMES = {"ventilation": VENTILATION, "icu": ICU}
 
 #: Type concepts of rows that coders write after discharge, for a bill or a summary.
@@ -131,12 +131,17 @@ STILL_PATIENT = 32220
 PATIENT_DIED = 4216643
 
 SEXES = {8507: "male", 8532: "female"}
+#: Each of the five races, with the concepts for its subgroups.
 RACES = {
-    8527: "White",
-    8516: "Black",
-    8515: "Asian",
-    8657: "American Indian",
-    8557: "Pacific Islander",
+    concept: race
+    for race, ids in {
+        "American Indian": [8657, 38003572, 38003573],
+        "Asian": [8515, *range(38003574, 38003598)],
+        "Black": [8516, *range(38003598, 38003610)],
+        "Pacific Islander": [8557, *range(38003610, 38003614)],
+        "White": [8527, *range(38003614, 38003617)],
+    }.items()
+    for concept in ids
 }
 ETHNICITIES = {38003563: "Hispanic", 38003564: "not Hispanic"}
 

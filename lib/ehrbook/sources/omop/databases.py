@@ -13,11 +13,12 @@ import duckdb
 import pyarrow as pa
 
 from ...checks import InputError, nearest
+from ..loading import match_columns
 from ..spellings import CAUSES, TYPES, Kind, identifier
-from ..workspace import Workspace, match_columns
+from ..workspace import Workspace
 from .cohorts import Cohort
-from .queries import translate
 from .schema import TABLES, check_columns
+from .sql import translate
 
 _SINGLE = ("float", "real")
 _TEXTS = ("varchar", "string", "text", "char")

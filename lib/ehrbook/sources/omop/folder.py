@@ -4,19 +4,39 @@ import re
 from pathlib import Path
 
 from ...checks import InputError
-from ..files import RawTable, is_table, open_table, plain_name, shards, suffix
-from ..workspace import Workspace, match_columns
+from ..files import (
+    PARQUET,
+    TEXT,
+    RawTable,
+    is_table,
+    open_table,
+    plain_name,
+    shards,
+    suffix,
+)
+from ..loading import match_columns
+from ..workspace import Workspace
 from .schema import TABLES, check_columns
+
+_UNREAD = (
+    ".xlsx",
+    ".xls",
+    ".zip",
+    ".bz2",
+    ".xz",
+    ".zst",
+    ".json",
+    ".sas7bdat",
+    ".avro",
+)
+_EXTENSIONS = re.compile(
+    rf"({'|'.join(map(re.escape, (*TEXT, *PARQUET, *_UNREAD)))}|\.gz|\.snappy|\.zstd)+$"
+)
 
 
 def table_of(path: Path) -> tuple[str, bool]:
     """The table that a file or folder is named after, and whether it is a shard."""
-    name = (
-        re.sub(r"(\.\w*[a-z]+)?(\.gz)?$", "", path.name.lower(), count=1)
-        if path.is_file() or suffix(path) == ".parquet"
-        else path.name
-    )
-    name = plain_name(name.removesuffix(".snappy").removesuffix(".zstd"))
+    name = plain_name(_EXTENSIONS.sub("", path.name.lower()))
     # BigQuery numbers its shards, and DBeaver adds the time of the export.
     whole = re.sub(r"[_.](part_?)?\d+$", "", name)
     # A database's tools put its schema first: cdm.person.csv.
@@ -49,24 +69,14 @@ class Folder(Workspace):
             name = table_of(path)[0]
             if name in names and (path.is_dir() or is_table(path)):
                 found.setdefault(names[name], []).append(path)
-            elif name in names and suffix(path) in (
-                ".xlsx",
-                ".xls",
-                ".zip",
-                ".bz2",
-                ".xz",
-                ".zst",
-                ".json",
-                ".sas7bdat",
-            ):
+            elif name in names and suffix(path) in _UNREAD:
                 found.setdefault(names[name], [])
         self._raws = {
             table: _open(table, paths, encoding) for table, paths in found.items()
         }
         super().__init__(day_first)
-        self.export = [
-            (raw, TABLES[t]) for t, raws in self._raws.items() for raw in raws
-        ]
+        for table, raws in self._raws.items():
+            self.expect(raws, TABLES[table])
         self._loaded: set[str] = set()
 
     def has(self, table: str) -> bool:
@@ -101,12 +111,7 @@ def _open(table: str, paths: list[Path], encoding: str) -> list[RawTable]:
         if raw := open_table(file, TABLES[table], encoding, quotes=table != "concept"):
             check_columns(table, raw.label, match_columns(raw.names, TABLES[table]))
             raws.append(raw)
-    if not raws and any(
-        path.is_dir()
-        and any(p.name[0] not in "._" and p.stat().st_size for p in path.iterdir())
-        for path in paths
-    ):
-        raise InputError(
-            f"The folder {paths[0]} holds no file named .csv, .tsv or .parquet."
-        )
+    inside = (file for path in paths if path.is_dir() for file in path.glob("[!._]*"))
+    if not raws and any(file.stat().st_size for file in inside):
+        raise InputError(f"{paths[0]} holds no file named .csv, .tsv or .parquet.")
     return raws

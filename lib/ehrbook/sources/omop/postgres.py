@@ -3,6 +3,7 @@
 import io
 import uuid
 from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import csv
@@ -30,7 +31,8 @@ class Postgres(Database):
         self._psycopg = psycopg
         self._shared: dict[str, str] = {}
         try:
-            options = {"connect_timeout": 15} | psycopg.conninfo.conninfo_to_dict(url)
+            options: Any = {"connect_timeout": 15}
+            options |= psycopg.conninfo.conninfo_to_dict(url)
             self._db = psycopg.connect(**options | {"client_encoding": "utf8"})
         except psycopg.ProgrammingError:
             raise InputError(
@@ -54,7 +56,7 @@ class Postgres(Database):
         self._db.close()
 
     def list_tables(self, schema: str | None) -> list[tuple[str, ...]]:
-        # pg_class also lists tables that the user may not read, so none is missed unseen.
+        # pg_class also lists tables that the user may not read: none is missed unseen.
         tables = self._db.execute(
             "SELECT nspname, relname, pg_table_is_visible(c.oid) FROM pg_class AS c "
             "JOIN pg_namespace AS n ON n.oid = relnamespace "

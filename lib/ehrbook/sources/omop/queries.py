@@ -1,18 +1,14 @@
-"""The SQL that selects a cohort and its events, written once for every engine.
+"""The SQL that finds a cohort's stays. The names of users' rules never reach it."""
 
-It is in DuckDB's dialect; sqlglot translates it for PostgreSQL and Spark. Users'
-numbers reach it only after being checked, and their rule names never do.
-"""
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...checks import check_choice
-from ..timeline import IN_STAY, MERGE_VISITS, date_of, last_instant
+from ..timeline import MERGE_VISITS, date_of, last_instant
 from . import concepts
 from .cohorts import Cohort, Criterion
 from .concepts import ConceptSet
-from .schema import DOMAINS, Domain
+from .schema import DOMAINS
+from .sql import contradicts, how_many, listed, stamp, stamped
 
 
 @dataclass(frozen=True)
@@ -21,38 +17,6 @@ class Rule:
 
     name: str
     test: str
-
-
-def translate(sql: str, dialect: str, pretty: bool = False) -> str:
-    """DuckDB's SQL in another engine's dialect."""
-    check_choice("dialect", dialect, ["duckdb", "postgres", "spark"])
-    if dialect == "duckdb" and not pretty:
-        return sql
-    import sqlglot  # a tenth of a second that reading files does not need
-
-    return sqlglot.transpile(sql, "duckdb", dialect, pretty=pretty, comments=pretty)[0]
-
-
-def listed(ids: Iterable[int]) -> str:
-    """Whole numbers for an IN clause."""
-    return f"({', '.join(map(str, ids)) or 'NULL'})"
-
-
-def stamp(prefix: str) -> str:
-    """A row's time. The date is the required field, so it wins if the two disagree."""
-    day, time = date_of(f"{prefix}_date"), f"{prefix}_datetime"
-    return f"""CASE WHEN {contradicts(prefix)} THEN CAST({day} AS TIMESTAMP)
-      ELSE COALESCE({time}, {prefix}_date) END"""
-
-
-def contradicts(prefix: str) -> str:
-    """Whether a row's datetime falls on another day than its date."""
-    return f"{date_of(f'{prefix}_datetime')} <> {date_of(f'{prefix}_date')}"
-
-
-def how_many(condition: str) -> str:
-    """SQL that counts the rows where `condition` holds."""
-    return f"COUNT(CASE WHEN {condition} THEN 1 END)"
 
 
 class Queries:
@@ -136,76 +100,11 @@ GROUP BY visit_concept_id, is_hospital"""
   COUNT(*) - COUNT(DISTINCT person_id) AS different
 FROM (SELECT DISTINCT * {rows}) AS persons"""
 
-    def row_census(self, table: str, prefix: str) -> str:
-        """How many rows a table has, and how many lack a patient or a time."""
-        lacking = (
-            f"person_id IS NULL OR COALESCE({prefix}_date, {prefix}_datetime) IS NULL"
-        )
-        return f"SELECT COUNT(*) AS total, {how_many(lacking)} AS incomplete FROM {self.tables[table]} AS t"
-
-    def events(self, domain: Domain, windows: str) -> str:
-        """The rows of one event table that fall in the stays of `windows`."""
-        family = domain.family
-        kind = f"{family}_type_concept_id"
-        billed = f"{kind} IN {listed(concepts.BILLING_TYPES)}"
-        columns = [_concept_or_source(family, "code")]
-        if family == "condition":
-            status = "condition_status_concept_id"
-            whole_visit = (
-                f"{kind} IN {listed(concepts.ENCOUNTER_TYPES)} "
-                f"OR {status} IN {listed(concepts.ENCOUNTER_STATUSES)}"
-            )
-            billed += f"""
-    OR {status} IN {listed(concepts.FINAL_STATUSES)}
-    OR (({whole_visit}) AND (occurred_at = s.admitted_at OR occurred_at < latest_at))
-    OR (occurred_at = s.admitted_at AND condition_end_datetime = s.closes_at)"""
-        if domain.has_values:
-            columns += [_concept_or_source("unit", "unit"), "value_as_number"]
-        columns.append(f"COALESCE({billed}, FALSE) AS billed")
-        return self._in_stays(domain.table, domain.stamp, windows, columns)
-
-    def admission_notes(self, windows: str) -> str:
-        """The notes written on arrival. A discharge summary would tell the outcome."""
-        title = "LOWER(COALESCE(note_title, ''))"
-        words = [
-            "admission",
-            "admit",
-            "h&p",
-            "h & p",
-            "history and physical",
-            "history & physical",
-        ]
-        titled = " OR ".join(f"{title} LIKE '%{word}%'" for word in words)
-        kind = "COALESCE(note_type_concept_id, 0)"
-        return f"""{self._in_stays("note", "note", windows, ["note_text"])}
-WHERE ({kind} IN {listed(concepts.ADMISSION_NOTES)} OR {titled})
-  AND {kind} NOT IN {listed(concepts.DISCHARGE_NOTES)}
-  AND {title} NOT LIKE '%discharge%'"""
-
     def descendants(self) -> str:
         """The part of the hierarchy that the cohort needs."""
-        return (
-            f"SELECT ancestor_concept_id, descendant_concept_id FROM {self.tables['concept_ancestor']} AS a "
-            f"WHERE ancestor_concept_id IN {listed(self.cohort.ancestors)}"
-        )
-
-    def _in_stays(
-        self, table: str, prefix: str, windows: str, columns: list[str]
-    ) -> str:
-        return f"""SELECT s.stay_row, e.occurred_at,
-  CASE WHEN {contradicts(prefix)} THEN {prefix}_datetime END AS contradiction,
-  {", ".join(columns)}
-FROM {self._stamped(table, prefix)} AS e
-JOIN {windows} AS s ON {IN_STAY}"""
-
-    def _stamped(self, table: str, prefix: str) -> str:
-        """The table, with the first and last moment that each row's stamp can mean."""
-        return f"""(
-    SELECT stamped.*, {last_instant("occurred_at")} AS latest_at
-    FROM (
-      SELECT t.*, {stamp(prefix)} AS occurred_at FROM {self.tables[table]} AS t
-    ) AS stamped
-  )"""
+        return f"""SELECT ancestor_concept_id, descendant_concept_id
+FROM {self.tables["concept_ancestor"]} AS a
+WHERE ancestor_concept_id IN {listed(self.cohort.ancestors)}"""
 
     def _member(self, column: str, concept_set: ConceptSet) -> str:
         """Whether the concept in `column` is in the set."""
@@ -238,8 +137,9 @@ JOIN {windows} AS s ON {IN_STAY}"""
       THEN 1 ELSE 0 END AS is_hospital
   FROM (
     SELECT t.*, {start} AS started_at,
-      -- Warehouses write a date such as 9999-12-31 for "no end yet".
-      CASE WHEN EXTRACT(YEAR FROM {end}) < EXTRACT(YEAR FROM {start}) + 50
+      -- Warehouses write 1900-01-01 or 9999-12-31 for "no end yet".
+      CASE WHEN EXTRACT(YEAR FROM {end})
+        BETWEEN 1901 AND EXTRACT(YEAR FROM {start}) + 49
         THEN {end} END AS ended_at
     FROM {self.tables["visit_occurrence"]} AS t
   ) AS v
@@ -260,7 +160,8 @@ JOIN {windows} AS s ON {IN_STAY}"""
             f",\n{name} AS (\n{sql}\n)" for name, sql in found.items()
         )
         joins = "".join(
-            f"\n  LEFT JOIN {name} ON {name}.patient = p.person_id AND {name}.admission = p.admitted_at"
+            f"\n  LEFT JOIN {name} ON {name}.patient = p.person_id"
+            f" AND {name}.admission = p.admitted_at"
             for name in found
         )
         passed = str(len(rules := self.rules()))
@@ -274,7 +175,8 @@ JOIN {windows} AS s ON {IN_STAY}"""
 visits AS (
   SELECT visit_occurrence_id AS visit_id, person_id, started_at, is_open,
     CASE WHEN ended_at < started_at THEN started_at ELSE ended_at END AS ended_at,
-    CASE WHEN discharged_to_concept_id = {concepts.PATIENT_DIED} THEN 1 ELSE 0 END AS died
+    CASE WHEN discharged_to_concept_id = {concepts.PATIENT_DIED}
+      THEN 1 ELSE 0 END AS died
   FROM all_visits
   WHERE is_hospital = 1 AND incomplete = 0 AND backward = 0
 ),{MERGE_VISITS},
@@ -322,34 +224,30 @@ judged AS (
 
         domain = DOMAINS[criterion.family]
         if isinstance(criterion.to_day, str):
-            until = (
-                f"(s.discharged_at IS NULL OR e.occurred_at <= {last_instant('s.discharged_at')})"
-                "\n    AND (s.next_admitted_at IS NULL OR e.latest_at < s.next_admitted_at)"
-            )
+            closes = last_instant("s.discharged_at")
+            until = f"""(s.discharged_at IS NULL OR e.occurred_at <= {closes})
+    AND (s.next_admitted_at IS NULL OR e.latest_at < s.next_admitted_at)"""
         else:
             until = f"e.occurred_at <= {moment(criterion.to_day)}"
         wanted = self._member(f"{domain.family}_concept_id", criterion.concepts)
+        events = stamped(self.tables[domain.table], domain.stamp)
         if criterion.values:
             wanted += f"\n    AND value_as_concept_id IN {listed(criterion.values)}"
         return f"""  {_FOUND}
-  JOIN {self._stamped(domain.table, domain.stamp)} AS e ON e.person_id = s.person_id
+  JOIN {events} AS e ON e.person_id = s.person_id
   WHERE {wanted}
     AND e.latest_at >= {moment(criterion.from_day)}
     AND {until}"""
 
     def _entered(self) -> str:
+        end = last_instant("COALESCE(cohort_end_date, cohort_start_date)")
         return f"""  {_FOUND}
   JOIN {self.tables["cohort"]} AS c ON c.subject_id = s.person_id
   WHERE cohort_definition_id = {self.cohort.cohort_id}
     AND (s.discharged_at IS NULL OR cohort_start_date <= s.discharged_at)
-    AND {last_instant("COALESCE(cohort_end_date, cohort_start_date)")} >= s.admitted_at"""
+    AND {end} >= s.admitted_at"""
 
 
-_FOUND = """SELECT DISTINCT s.person_id AS patient, s.admitted_at AS admission, 1 AS found
+_FOUND = """SELECT DISTINCT s.person_id AS patient, s.admitted_at AS admission,
+    1 AS found
   FROM patients AS s"""
-
-
-def _concept_or_source(prefix: str, name: str) -> str:
-    """A concept id, and the hospital's own text only where there is no concept."""
-    concept = f"COALESCE({prefix}_concept_id, 0)"
-    return f"{concept} AS {name}_id, CASE WHEN {concept} = 0 THEN {prefix}_source_value END AS {name}_text"

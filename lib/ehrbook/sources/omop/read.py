@@ -20,8 +20,10 @@ from . import concepts
 from .attrition import count_attrition
 from .cohorts import Cohort
 from .engines import Engine, connect
-from .queries import Queries, listed, translate
+from .event_queries import admission_notes, events_in_stays, row_census
+from .queries import Queries
 from .schema import DOMAINS, TABLES, Domain
+from .sql import listed, translate
 
 
 def read_omop(
@@ -90,6 +92,7 @@ class _Reading:
     def __init__(self, engine: Engine, cohort: Cohort) -> None:
         self.engine, self.cohort = engine, cohort
         self.report, self.events = Report(), EventTable()
+        self.filled: set[str] = set()  # the optional tables that have rows
         needed = ["visit_occurrence", "person"] + ["cohort"] * (
             cohort.cohort_id is not None
         )
@@ -141,6 +144,12 @@ class _Reading:
         attrition = count_attrition(
             self.queries, self.engine, census, levels, names, self.report
         )
+        deaths = row_census(self.queries.tables["death"], "death")
+        if self.frame(deaths).total[0]:
+            self.filled.add("death")
+        optional = [*(domain.table for domain in DOMAINS.values()), "note", "death"]
+        if unfilled := [table for table in optional if table not in self.filled]:
+            attrition.loc[0, "note"] = f"Absent or empty: {', '.join(unfilled)}."
         return Records(
             self.describe(stays, names),
             events,
@@ -202,17 +211,19 @@ class _Reading:
             wanted = pa.table({"concept_id": pa.array(sorted(ids - {0}), pa.int64())})
             shared = self.engine.share("wanted", wanted)
             where = f"concept_id IN (SELECT concept_id FROM {shared} AS w)"
-            rows = self.frame(
-                f"SELECT concept_id, concept_name FROM {self.engine.table('concept', where)} AS c WHERE {where}"
-            )
+            table = self.engine.table("concept", where)
+            rows = self.frame(f"SELECT * FROM {table} AS c WHERE {where}")
             names |= dict(sorted(rows.dropna().itertuples(index=False, name=None)))
         return names
 
     def rows_in_stays(
         self, table: str, prefix: str, sql: str, why: str
     ) -> Iterator[tuple[pa.Table, np.ndarray, np.ndarray, np.ndarray]]:
-        """A query's rows with their stay, `occurred_at` and `known_at`; counts the rest."""
-        total, incomplete = self.frame(self.queries.row_census(table, prefix)).iloc[0]
+        """A query's rows with their stay and two times. The others are counted."""
+        census = row_census(self.queries.tables[table], prefix)
+        total, incomplete = self.frame(census).iloc[0]
+        if total:
+            self.filled.add(table)
         left_out = total - incomplete
         for piece in self.engine.fetch(sql) if left_out else ():
             left_out -= len(piece)
@@ -232,7 +243,7 @@ class _Reading:
 
     def read_events(self, domain: Domain, windows: str) -> None:
         table, count = domain.table, self.report.count
-        sql = self.queries.events(domain, windows)
+        sql = events_in_stays(self.queries.tables[table], domain, windows)
         for piece, stay, occurred_at, known_at in self.rows_in_stays(
             table, domain.stamp, sql, "in no stay of the cohort"
         ):
@@ -272,7 +283,7 @@ class _Reading:
             )
 
     def read_notes(self, windows: str) -> None:
-        sql = self.queries.admission_notes(windows)
+        sql = admission_notes(self.queries.tables["note"], windows)
         why = "not an admission note in a stay of the cohort"
         for piece, stay, occurred_at, known_at in self.rows_in_stays(
             "note", "note", sql, why

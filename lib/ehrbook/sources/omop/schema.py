@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ...checks import InputError
-from ..workspace import Column
+from ..loading import Column
 
 ID, TIME, NUMBER = Column("id"), Column("time"), Column("number")
 TEXT = Column("text")
