@@ -102,6 +102,7 @@ def dense_forward(
     for name, branch in network.embedding.branches.items():
         x = getattr(given, name)
         if name in ("series", "treatments"):
+            x = F.dropout(x, design.token_dropout, training)
             x = branch.norm(branch.embed(x) + branch.position.weight)
             x = F.dropout(x, design.time_dropout, training)
             for layer in branch.layers:

@@ -34,6 +34,7 @@ class GraphDesign:
         dropout: On the backbone's input and residual branches.
         attention_dropout: On the backbone's attention weights.
         time_dropout: Within the time encoders.
+        token_dropout: On their inputs.
     """
 
     k: int = 5
@@ -43,7 +44,7 @@ class GraphDesign:
     scores_as_levels: bool = False
     n_series: int = 64
     n_treatments: int = 32
-    widths: tuple[int, ...] = (8, 24, 48, 16)
+    widths: tuple[int, ...] = (8, 24, 32, 8)
     time_tokens: int = 4
     time_layers: int = 1
     backbone: str = "graphormer"
@@ -52,6 +53,7 @@ class GraphDesign:
     dropout: float = 0.2
     attention_dropout: float = 0.0
     time_dropout: float = 0.1
+    token_dropout: float = 0.2
 
     def __post_init__(self) -> None:
         for name, low, high in [
@@ -66,7 +68,7 @@ class GraphDesign:
         ]:
             whole = check_whole(name, getattr(self, name), low, high)
             object.__setattr__(self, name, whole)
-        for name in ("dropout", "attention_dropout", "time_dropout"):
+        for name in ("dropout", "attention_dropout", "time_dropout", "token_dropout"):
             check_number(name, getattr(self, name), 0, 0.9)
         check_choice("edges", self.edges, ("nearest", "shuffled"))
         check_choice("backbone", self.backbone, BACKBONES)
@@ -76,7 +78,7 @@ class GraphDesign:
         for name, gap in self.within.items():
             check_number(f"within[{name!r}]", gap, 0)
         if not isinstance(self.widths, list | tuple) or len(self.widths) != 4:
-            raise InputError("widths needs four numbers, such as (8, 24, 48, 16).")
+            raise InputError("widths needs four numbers, such as (8, 24, 32, 8).")
         widths = tuple(check_whole("widths", w, 1, 2048) for w in self.widths)
         if any(width % self.heads for width in widths):
             raise InputError(f"Each of widths must divide by heads={self.heads}.")
@@ -92,6 +94,7 @@ PAPER_ICU = GraphDesign(
     heads=8,
     dropout=0.4,
     attention_dropout=0.4,
+    token_dropout=0,
 )
 #: The paper's network for TADPOLE: 64 wide, with everyone in one graph.
 PAPER_CLINIC = GraphDesign(

@@ -33,7 +33,7 @@ class TimeEncoder(nn.Module):
 
     def __init__(self, inputs: int, tokens: int, width: int, design: GraphDesign):
         super().__init__()
-        self.rate = design.time_dropout
+        self.rate, self.token_rate = design.time_dropout, design.token_dropout
         self.embed = nn.Linear(inputs, width)
         self.position = nn.Embedding(tokens, width)
         self.norm = nn.LayerNorm(width)
@@ -43,8 +43,9 @@ class TimeEncoder(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """[N, L, inputs] -> [N, F]"""
+        tokens = dropout(tokens, self.token_rate, self.training)
         if not self.layers:
-            return self.norm(self.embed(tokens.mean(1)))
+            return self.embed(tokens.mean(1))
         parts = []
         at_once = max(CHUNK // self.position.weight.numel(), 1)
         for chunk in tokens.split(at_once):

@@ -27,7 +27,9 @@ class Features(NamedTuple):
 
     levels: Tensor  # [N, D] tokens
     numbers: Tensor  # [N, 2C] the value or 0, and whether it is there
-    series: Tensor  # [N, L, 3M] the filled value, was it measured, is it hidden
+    series: (
+        Tensor  # [N, L, 3M] the filled value, its size, 1 if measured or -1 if hidden
+    )
     treatments: Tensor  # [N, L, 2K] is it on, is it hidden; neither means off
 
 
@@ -62,7 +64,8 @@ def features(nodes: Nodes, tokens: int, hidden: Hidden = NOTHING) -> Features:
     shown = 1 - hidden.series.float()
     known = measured(nodes.series) * shown
     filled = interpolate(nodes.series.nan_to_num() * known, known) * shown
-    series = [filled, known, (1 - shown).expand_as(known)]
+    # Highs and lows cancel when windows are averaged, so sizes are averaged too.
+    series = [filled, filled.abs(), known + (shown - 1)]
     unknown = hidden.treatments.float().expand_as(nodes.treatments)
     treatments = [nodes.treatments * (1 - unknown), unknown]
 

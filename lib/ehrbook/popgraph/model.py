@@ -1,6 +1,7 @@
 """Classifying patients with a graph network, pre-trained or from scratch."""
 
 import copy
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from ..checks import InputError, check_choice, check_whole
+from ..checks import InputError, check_choice, check_number, check_whole
 from ..models.base import Model, State
 from ..progress import progress
 from ..samples import Samples
@@ -25,7 +26,7 @@ from .pretraining import GraphEncoder, pack, unpack
 HEAD = "label"
 MIN_STEPS = 4  # in an epoch, so that few labels are not checked after every step
 MIN_VALIDATION = 10  # fewer patients cannot tell when to stop, or which rate is best
-FIXED_EPOCHS = 8  # what is done then
+FIXED_EPOCHS = 8  # what is done then, at the geometric mean of the rates
 
 
 @dataclass(kw_only=True, eq=False)
@@ -51,7 +52,7 @@ class GraphModel(Model):
     pretrained: GraphEncoder | None = field(default=None, repr=False)
     unlabelled: Samples | None = field(default=None, repr=False)
     design: GraphDesign | None = field(default=None, repr=False)
-    learning_rates: Sequence[float] = (2e-3, 5e-4)
+    learning_rates: Sequence[float] = (3e-4, 1.5e-3)
     epochs: int = 30
     patience: int = 3
     protocol: str = "inductive"
@@ -96,7 +97,8 @@ class GraphModel(Model):
         checks = [(True, c) for c in range(len(chunks))]
         rates, epochs = self.learning_rates, self.epochs
         if validation.n_patients < MIN_VALIDATION:
-            checks, rates, epochs = [], rates[:1], min(epochs, FIXED_EPOCHS)
+            checks, epochs = [], min(epochs, FIXED_EPOCHS)
+            rates = [statistics.geometric_mean(rates)]
         tries = []
         for rate in rates:
             network = copy.deepcopy(start)
@@ -114,6 +116,8 @@ class GraphModel(Model):
         check_whole("epochs", self.epochs, 1)
         if np.ndim(self.learning_rates) != 1 or len(self.learning_rates) == 0:
             raise InputError("learning_rates must be a list, such as [0.001].")
+        for rate in self.learning_rates:
+            check_number("learning_rates", rate, 1e-8, 1)
         kinds = {
             "pretrained": GraphEncoder,
             "unlabelled": Samples,
@@ -157,7 +161,8 @@ class GraphModel(Model):
             weights = body.state_dict()
             network.load_state_dict(weights, strict=False)  # all but the output layers
         counts = np.bincount(train.labels, minlength=len(train.task.classes)) + 0.5
-        network.state_dict()[f"heads.{HEAD}.bias"][:] = torch.tensor(np.log(counts))
+        head = network.heads[HEAD].state_dict()  # starts out predicting the base rates
+        head["weight"][:], head["bias"][:] = 0, torch.tensor(np.log(counts))
         return network
 
     def _spare_rows(self, train: Samples, rng: np.random.Generator) -> np.ndarray:

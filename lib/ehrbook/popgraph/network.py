@@ -28,6 +28,17 @@ class Batch(NamedTuple):
     structure: Structure
 
 
+class Head(nn.Linear):
+    """An output layer that learns three times as fast as the layers beneath it.
+
+    So a new one settles before fine-tuning has undone the pre-trained weights.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        """[N, F] -> [N, outputs]"""
+        return super().forward(3 * x)
+
+
 class GraphNetwork(nn.Module):
     """The embedding module, a backbone, and named linear output layers."""
 
@@ -41,7 +52,7 @@ class GraphNetwork(nn.Module):
         backbone = Graphormer if design.backbone == "graphormer" else MessagePassing
         self.backbone = backbone(width, design)
         self.norm = nn.LayerNorm(width)
-        self.heads = nn.ModuleDict({k: nn.Linear(width, n) for k, n in outputs.items()})
+        self.heads = nn.ModuleDict({k: Head(width, n) for k, n in outputs.items()})
         for module in self.modules():
             if isinstance(module, nn.Embedding):
                 nn.init.normal_(module.weight, std=0.02)

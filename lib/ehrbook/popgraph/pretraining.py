@@ -110,7 +110,7 @@ def pretrain_graph(
     task: str | None = None,
     design: GraphDesign | None = None,
     *,
-    steps: int = 400,
+    steps: int = 300,
     learning_rate: float = 5e-3,
     share: float | None = None,
     never_hide: Sequence[str] = (),
