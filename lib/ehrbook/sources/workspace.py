@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -39,7 +40,10 @@ class Workspace:
                 "autoinstall_known_extensions": False,
             }
         )
-        self.db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        self.db.execute("SET TimeZone = 'UTC'")
+        # In Jupyter without ipywidgets the bar is off, and changing it is an error.
+        with suppress(duckdb.InvalidInputException):
+            self.db.execute("SET enable_progress_bar = false")
         # Each thread holds buffers of its own, which must fit within MEMORY.
         self.db.execute("SET threads = least(current_setting('threads'), 8)")
 
