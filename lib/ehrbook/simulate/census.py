@@ -43,7 +43,9 @@ def _admission_days(n: int, cohort: str, rng: np.random.Generator) -> np.ndarray
     if cohort == "covid":
         weight = np.interp(days, [*map(minute_of, _WAVES)], [*_WAVES.values()])
     else:
-        weight = 1 + 0.45 * np.cos(2 * np.pi * (_DAYS.day_of_year.to_numpy() - 25) / 365)
+        weight = 1 + 0.45 * np.cos(
+            2 * np.pi * (_DAYS.day_of_year.to_numpy() - 25) / 365
+        )
     quarter = quarter_of(_DAYS)
     within = np.bincount(quarter, weight).clip(1e-9)
     weight = weight * (quoted("admitted", cohort) / within)[quarter]

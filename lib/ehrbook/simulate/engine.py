@@ -16,6 +16,7 @@ from scipy.special import gammaln, xlogy
 from .diseases import DISEASES, Disease
 
 DAY = 24 * 60  # the simulator's clock ticks in minutes
+_FOREVER = 400  # days, by which practically every stay has ended
 
 
 class State(NamedTuple):
@@ -46,14 +47,18 @@ def number(state: State) -> np.ndarray:
 
 def moves(s: State, d: Disease) -> list[tuple[np.ndarray, dict[str, int] | int]]:
     """Everything that can happen next: its rate per day, and what it changes."""
+    # The frail heal more slowly, and an advancing disease hits them harder.
     frail = s.frailty - 3.0
     vigour = np.exp(-d.frailty_cost * np.tanh(0.3 + frail / 1.5))
     attack = s.advancing * np.exp(0.2 * frail) * (0.5 + 0.3 * s.inflammation)
     heal = (0.07 + d.healing * vigour) * np.where(s.advancing, 0.15, 1.0)
+    # What the staff decide on.
     failing = np.choose(s.lungs, [0, 0, 0, 0.05, 1])
     intubate = d.intubation * failing * (1 - s.ventilated)
-    unstable = 0.05 * (s.lungs + s.circulation) + (s.lungs > 2) + (s.circulation > 1)
+    alarms = 1.0 * (s.lungs > 2) + (s.circulation > 1)
+    unstable = 0.05 * (s.lungs + s.circulation) + alarms
     stable = (s.lungs < 3) & (s.circulation < 2)
+    # The ways out.
     burden = s.lungs + s.circulation + 0.5 * (s.kidneys + s.inflammation)
     on_ward = (1 - s.ventilated) * (1 - s.icu)
     fit = on_ward * np.where(s.advancing, 0.1, 1.0) * np.exp(-1.1 * burden)
@@ -135,7 +140,7 @@ class Chain:
         clock = self.total.max()
         tick = self._matrix(self.rates / clock)
         rest = 1 - self.total / clock
-        ticks, kind = np.unique(clock * np.maximum(days, 0), return_inverse=True)
+        ticks, kind = np.unique(clock * days.clip(0, _FOREVER), return_inverse=True)
         most = ticks.max(initial=0)
         arrived, answer = goal.astype(float), np.zeros(len(state))
         for k in range(int(most + 6 * most**0.5 + 10)):

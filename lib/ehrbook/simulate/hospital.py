@@ -12,6 +12,7 @@ from ..checks import check_choice, check_number, check_seed
 from ..progress import progress
 from . import visits
 from .care import make_events
+from .catalog import LOCAL, catalog
 from .cdm import Writer
 from .census import draw_census
 from .course import Paths, stream
@@ -59,7 +60,8 @@ def simulate_hospital(
             after discharge, are stamped with the time of admission.
         date_only: Share of events that have a date but no time.
         missing_visit_ids: Share of events that have no visit id.
-        unmapped_codes: Share of codes written as concept 0, with a source value.
+        unmapped_codes: Share of the invented codes that are written as concept 0,
+            with a source value.
         mixed_units: Share of stays before 2020 that have creatinine, glucose,
             C-reactive protein and temperature in other units.
         open_stays: Share of the stays under way on 19 March 2021 that are exported
@@ -99,7 +101,9 @@ def _write_stays(
 ) -> None:
     """Events and notes, a batch of stays at a time, in order of admission."""
     unrelated = chosen_codes(1 - dials.relatedness, seed, "unrelated codes")
-    tables = EventWriter(writer, chosen_codes(dials.unmapped_codes, seed, "unmapped"))
+    unmapped = chosen_codes(dials.unmapped_codes, seed, "unmapped")
+    invented = catalog().codes.concept_id.to_numpy() > LOCAL
+    tables = EventWriter(writer, unmapped & invented)
     tables.append(visits.before_admission(stays))
     spells, stays = paths.spells("ventilated"), stays.sort_values("stay_id")
     for first in progress(range(0, len(stays), _STAYS_AT_ONCE), "Simulating stays"):

@@ -59,7 +59,7 @@ situations:
   COVID-19 in the lungs:
     when: covid and not child and lungs >= 2
     condition: {Pneumonia caused by SARS-CoV-2 <255848: 0.8}
-    procedure: {Awake prone positioning: 0.25}
+    procedure: {Repositioning to prone: 0.25}
   COVID-19, the first months:
     when: covid and month < 4 and day < 6
     drug: {Hydroxychloroquine 200 mg oral: 0.4}
@@ -90,7 +90,7 @@ situations:
     when: lungs >= 2
     condition: {Acute respiratory failure =319049: 0.5, Atelectasis: 0.2, Pulmonary oedema: 0.12}
     drug: {Furosemide 20 mg iv: 0.3, Methylprednisolone 40 mg iv: 0.2, Hypertonic saline 4 mL inhaled: 0.12}
-    procedure: {Portable chest X-ray: 0.22, Oxygen by face mask: 0.4, Chest physiotherapy: 0.15, Respiratory therapy assessment: 0.3}
+    procedure: {Portable chest X-ray: 0.22, Oxygen titration: 0.4, Chest physiotherapy: 0.15, Respiratory therapy assessment: 0.3}
     measurement: {Venous blood gas: 0.15, Natriuretic peptide: 0.06}
   Failing lungs:
     when: lungs >= 3 and not ventilated
