@@ -12,7 +12,7 @@ from ehrbook.popgraph import NodeScaler
 @pytest.fixture(scope="session")
 def dense():
     """The plain dense version of the network, which the benchmark times."""
-    path = Path(__file__).parents[2] / "benchmarks" / "graphs.py"
+    path = Path(__file__).parents[2] / "benchmarks" / "dense_graphormer.py"
     return SimpleNamespace(**runpy.run_path(str(path)))
 
 
