@@ -12,14 +12,13 @@ test: $(SETUP)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --ignore tests/book
-	$(BIN)/pytest -q tests/book
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lab: $(SETUP)
 	$(BIN)/jupyter lab book $(LAB_OPTIONS)
 
 bench: $(SETUP)
-	$(BIN)/python -m benchmarks
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks
 
 setup: $(SETUP)
 

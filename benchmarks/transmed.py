@@ -51,7 +51,7 @@ def stock_output(bert: nn.Module, codes: Tensor, width: int = 0) -> Tensor:
 
 
 class Published:
-    """Pre-training as published: stock BERT, batches of 64, one fixed mask a context."""
+    """Pre-training as published: stock BERT, batches of 64, one fixed mask each."""
 
     def __init__(self, contexts: sparse.csr_array, padded: bool) -> None:
         torch.manual_seed(0)

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from ehrbook.publish.build import build_book
+from ehrbook.publish.cli import main
 from ehrbook.publish.notebooks import BuildError, pair_agrees, write_pair
 
 ROOT = Path(__file__).parents[2]
@@ -52,3 +53,13 @@ def test_either_half_of_a_pair_can_be_edited(tmp_path):
     write_pair(notebook)
     assert pair_agrees(script)
     assert "Second wording" in script.read_text()
+
+
+def test_init_copies_the_book_and_overwrites_nothing(tmp_path):
+    main(["init", str(tmp_path / "new")])
+    assert pair_agrees(tmp_path / "new" / "book" / "03_samples.py")
+    (tmp_path / "_toc.yml").write_text("mine")
+    with pytest.raises(SystemExit, match="nothing was copied"):
+        main(["init", str(tmp_path)])
+    assert (tmp_path / "_toc.yml").read_text() == "mine"
+    assert not (tmp_path / "book").exists()

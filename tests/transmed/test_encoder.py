@@ -193,3 +193,24 @@ def test_the_shortlist_keeps_the_hidden_codes_and_on_average_the_softmax_sum():
     assert (codes[renumbered[hidden > 0] - 3] + 3).tolist() == [4000, 7, 4999, 900]
     assert len(set(codes)) == len(codes) < 800
     assert np.mean(sums) == pytest.approx(odds.sum(), rel=0.01)
+
+
+def test_a_head_can_start_from_another_cohorts(encoder, toy, toy_split, toy_parts):
+    train, validation, test = toy_parts
+    others = eb.split_patients(toy.select(toy_split.train), test=0)
+    fresh = eb.ContextEncoder.untrained(encoder.vocabulary)
+    old = eb.TransMED(encoder=fresh, head="attention", tries=1, epochs=2)
+    old.fit(*train.split(others)[:2])
+    before = old.predict(test)
+    new = eb.TransMED(start=old, tries=1, epochs=1, learning_rate=1e-8).fit(
+        train, validation
+    )
+    assert new.predict(test).score.corr(before.score, method="spearman") > 0.9999
+    eb.TransMED(start=old, tries=1, epochs=1).fit(train, validation)
+    pd.testing.assert_frame_equal(old.predict(test), before)
+    with pytest.raises(eb.InputError, match="validation patients"):
+        eb.TransMED(start=old).fit(validation, train)
+    with pytest.raises(eb.InputError, match="same task"):
+        eb.TransMED(start=old).fit(
+            *eb.make_samples(toy, history=1).split(toy_split)[:2]
+        )

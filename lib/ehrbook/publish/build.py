@@ -16,10 +16,11 @@ from joblib import cpu_count
 
 from ..checks import InputError, check_choice
 from ..progress import progress
-from .cache import digest, library_version
+from .cache import LIBRARY, digest, library_version
 from .notebooks import BuildError, execute, parameter_tables, read_chapter, with_outputs
 
 PARAMETERS = "book/parameters.md"  # gets a table for each chapter
+SETTINGS = ("_config.yml", "_toc.yml")
 MAX_JOBS = 4  # a chapter can take a few GB
 
 
@@ -51,7 +52,7 @@ def build_book(
     with FileLock(out / "build.lock"):
         staged = {n: c for n, c in sources.items() if not n.endswith(".py")}
         staged |= _run_chapters(scripts, out, profile, digest(inputs))
-        staged |= {n: (root / n).read_bytes() for n in ("_config.yml", "_toc.yml")}
+        staged |= {n: (root / n).read_bytes() for n in SETTINGS}
         if PARAMETERS in staged:
             staged[PARAMETERS] += parameter_tables(scripts).encode()
         if only:
@@ -62,6 +63,24 @@ def build_book(
         _mirror(staged, out / "stage")
         _render(out, strict=not only)
     return out / "html" / "index.html"
+
+
+def copy_book(folder: Path) -> None:
+    """Copy the book's sources to `folder`. If any is there already, copy none."""
+    root = LIBRARY.parent.parent  # a checkout, or else the wheel's copy
+    if not (root / "_toc.yml").is_file():
+        root = LIBRARY.parent / "ehrbook_pages"
+    files = _source_files(root) | {
+        name: (root / name).read_bytes() for name in SETTINGS
+    }
+    files |= {f"book/{p.name}": p.read_bytes() for p in root.glob("book/*.ipynb")}
+    files.pop("book/ruff.toml", None)
+    for path in (folder / name for name in files):
+        if os.path.lexists(path) or any(parent.is_file() for parent in path.parents):
+            raise InputError(
+                f"Something is in the way of {path}, so nothing was copied."
+            )
+    _write(files, folder)
 
 
 def _source_files(root: Path) -> dict[str, bytes]:
@@ -118,6 +137,10 @@ def _mirror(files: dict[str, bytes], folder: Path) -> None:
     for path in list(folder.rglob("*")):
         if path.is_file() and path.relative_to(folder).as_posix() not in files:
             path.unlink()
+    _write(files, folder)
+
+
+def _write(files: dict[str, bytes], folder: Path) -> None:
     for name, content in files.items():
         path = folder / name
         if not path.exists() or path.read_bytes() != content:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from ..checks import InputError
-from .build import build_book
+from .build import build_book, copy_book
 from .chapter import PROFILES
 from .notebooks import BuildError, write_pair
 
@@ -20,6 +20,8 @@ def main(arguments: list[str] | None = None) -> None:
         "--only", nargs="+", default=[], metavar="PAGE", help="just these"
     )
     build.add_argument("--out", type=Path, default=Path("_build"), metavar="DIR")
+    init = commands.add_parser("init", help="copy the book's sources to a folder")
+    init.add_argument("folder", type=Path)
     pair = commands.add_parser("pair", help="update the other half of a chapter's pair")
     pair.add_argument(
         "edited", type=Path, nargs="+", help="the .py or .ipynb you edited"
@@ -29,6 +31,9 @@ def main(arguments: list[str] | None = None) -> None:
         if options.command == "build":
             page = build_book(Path(), options.out, options.profile, options.only)
             print(f"The book is at {page}")
+        elif options.command == "init":
+            copy_book(options.folder)
+            print(f"Now run `ehrbook build` in {options.folder}")
         else:
             for edited in options.edited:
                 print(f"Wrote {write_pair(edited)}")

@@ -93,7 +93,7 @@ class Transfer:
         )
 
     def target_encoder(self, train: Records) -> "eb.ContextEncoder":
-        """No transfer: an encoder that has seen the target's training patients alone."""
+        """No transfer: an encoder that saw the target's training patients alone."""
         epochs = self.chapter.pick(2, None, 100)
         return self.chapter.pretrain(train, held_out=[], epochs=epochs, seed=self.seed)
 
