@@ -31,6 +31,8 @@ output_dir = "results/01_synthetic_ehr"  # where results are written
 physionet = ""  # a folder of PhysioNet 2012, to remake the last comparison
 
 # %%
+import textwrap
+
 import numpy as np
 import pandas as pd
 from IPython.display import display
@@ -97,7 +99,8 @@ stay_id = distance[stays.index[~stays.died]].idxmin()
 # %%
 notes = pd.read_parquet(folder / "note.parquet")
 own = notes[notes.person_id == stays.patient_id[stay_id]]
-print(own.sort_values("note_datetime").note_text.iloc[-1])
+for line in own.sort_values("note_datetime").note_text.iloc[-1].splitlines():
+    print(textwrap.fill(line, 78, subsequent_indent="  "))
 
 # %% [markdown]
 # The figure shows the rest of the stay twice.
