@@ -74,7 +74,7 @@ def _plot_codes(ax: Axes, events: pd.DataFrame, records: Records) -> None:
         picks = begins[(rank + 1 / (1 + uses)).nsmallest(_ROWS_A_FAMILY).index]
         place = {c: len(names) + i for i, c in enumerate(picks.sort_values().index)}
         rows = rows[rows.code.isin(place)]
-        ax.scatter(rows.day, [*map(place.get, rows.code)], 12, colour, label=family)
+        ax.scatter(rows.day, [place[c] for c in rows.code], 12, colour, label=family)
         names += [records.names[code].split(",")[0] for code in place]
     short = [name if len(name) < 34 else name[:31].rstrip() + "..." for name in names]
     ax.set_yticks(range(len(names)), short, fontsize=8)
