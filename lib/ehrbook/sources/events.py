@@ -46,7 +46,7 @@ class EventTable:
     """Events on their way into `Records`."""
 
     def __init__(self) -> None:
-        self._parts = {name: [np.empty(0, dtype)] for name, dtype in _TYPES.items()}
+        self._columns = {name: np.empty(0, dtype) for name, dtype in _TYPES.items()}
         self._numbers: dict[str, dict[str, int]] = {name: {} for name in _TEXT}
 
     def add(
@@ -68,19 +68,18 @@ class EventTable:
             numbers = self._numbers[name]
             ours = [numbers.setdefault(word, len(numbers)) for word in words]
             columns[name] = np.array(ours, dtype=np.int32)[index]
+        # Growing each column in place leaves no freed pieces to litter the memory.
+        start = len(self._columns["stay_row"])
         for name, data in columns.items():
-            data = np.asarray(data, dtype=_TYPES[name])
-            self._parts[name].append(np.broadcast_to(data, len(stay_row)))
+            self._columns[name].resize(start + len(stay_row), refcheck=False)
+            self._columns[name][start:] = data
 
     def to_frame(self, stay_ids: pd.Series) -> pd.DataFrame:
-        """The events by stay, time and code. This empties the table, to save memory."""
-        columns, words = {}, {}
-        for name in _TYPES:
-            columns[name] = np.concatenate(self._parts.pop(name))
-            if name in _TEXT:
-                columns[name], words[name] = _alphabetical(
-                    columns[name], list(self._numbers[name])
-                )
+        """The events by stay, time and code. This uses the table up, to save memory."""
+        columns, words = self._columns, {}
+        for name in _TEXT:
+            in_order = _alphabetical(columns[name], list(self._numbers[name]))
+            columns[name], words[name] = in_order
         order = _canonical_order(columns)
         for name in _TYPES:
             columns[name] = columns[name][order]

@@ -15,8 +15,8 @@ from .files import RawTable
 from .loading import Columns, Loading
 from .spellings import TYPES, identifier, literal
 
-BATCH_ROWS = 1_000_000
-MEMORY = "1500MB"  # past this DuckDB spills to a private folder, removed at the end
+BATCH_ROWS = 500_000
+MEMORY = "800MB"  # past this DuckDB spills to a private folder, removed at the end
 
 
 class Workspace:

@@ -149,7 +149,9 @@ class _Reading:
             self.filled.add("death")
         optional = [*(domain.table for domain in DOMAINS.values()), "note", "death"]
         if unfilled := [table for table in optional if table not in self.filled]:
-            attrition.loc[0, "note"] = f"Absent or empty: {', '.join(unfilled)}."
+            attrition.loc[0, "note"] = (
+                f"Tables that are absent or empty: {', '.join(unfilled)}."
+            )
         return Records(
             self.describe(stays, names),
             events,
