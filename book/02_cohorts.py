@@ -187,6 +187,11 @@ if chapter.private:
         Check your institution's rules before you share this page.
     """)
 
+# %% tags=["hide-cell"]
+flow = chapter.counts(attrition, "stays", "patients", "removed")
+with pd.option_context("display.max_colwidth", None):
+    display(flow)  # the chart as a table
+
 # %% [markdown]
 # Real exports hold surprises here.
 # In the public MIMIC-IV demo, most admissions are recorded as emergency or observation visits and not as inpatient visits, so the default finds only a fifth of the stays.
@@ -204,7 +209,7 @@ chapter.counts(records.report, "rows")
 #
 # Nearly every clinical paper begins with a table that describes its patients, so that a doctor can judge whether they resemble her own.
 # We build one row for each stay.
-# Age and sex are known on arrival; the other columns are outcomes, which are here to describe the cohort and are never a model's inputs.
+# Age, sex, race and ethnicity are known on arrival; the other columns are outcomes (`icu` is intensive care), which are here to describe the cohort and are never a model's inputs.
 
 
 # %%
@@ -269,7 +274,7 @@ shown = list(filter(can_show, wanted)) if enough else []
 table_1 = pd.DataFrame()
 if shown:
     table_1 = TableOne(
-        table.replace({True: "yes", False: "no"}),
+        table,
         columns=shown,
         categorical=[column for column in shown if column not in numbers],
         nonnormal=[column for column in shown if column in numbers],
@@ -279,12 +284,14 @@ if shown:
         overall=False,
         missing=False,
     ).tableone.droplevel(0, axis=1)
+    table_1["SMD"] = table_1.pop(table_1.filter(like="SMD").columns[0])
 
 # %% tags=["remove-input"]
 if shown:
     display(table_1)
-    smd = table_1.filter(like="SMD").iloc[:, 0]
-    smd = pd.to_numeric(smd, errors="coerce").abs().groupby(level=0).max()
+    smd = (
+        pd.to_numeric(table_1.SMD, errors="coerce").abs().groupby(level=0).max()
+    )
     smd = smd.dropna().rename(lambda name: name.split(",")[0])
     apart = list(smd.sort_values(ascending=False).index[: (smd >= 0.1).sum()])
     say(
@@ -350,7 +357,6 @@ else:
 
 # %% tags=["remove-input"]
 chapter.output_dir.mkdir(parents=True, exist_ok=True)
-flow = chapter.counts(attrition, "stays", "patients", "removed")
 # A spreadsheet would run a rule's name that begins like a formula.
 flow["rule"] = flow.rule.str.replace(r"^\s*([=+@-])", r"'\1", regex=True)
 flow.to_csv(chapter.output_dir / "attrition.csv", index=False)
