@@ -169,6 +169,17 @@ def test_a_bad_line_is_placed_but_not_shown(tables, save, ending, message):
     assert f"death.csv, {message}" in refusal(folder)
 
 
+def test_windows_text_joined_files_and_placeholder_dates(tables, save, tiny):
+    tables["drug_exposure"].loc[2, "drug_source_value"] = "5 \u00b5g \u20ac"
+    tables["visit_occurrence"].loc[4, "visit_end_date"] = "0001-01-01"
+    folder = save(tables, encoding="cp1252")
+    (folder / "death.csv").write_text((folder / "death.csv").read_text() * 2)
+    assert "encoding='cp1252'" in refusal(folder)
+    records = eb.read_omop(folder, encoding="cp1252")
+    assert "source:5 \u00b5g \u20ac" in set(records.events.code)
+    assert records.stays.equals(tiny.stays)
+
+
 def test_a_number_that_may_have_thousands_is_refused(tables, save):
     tables["measurement"]["value_as_number"] = "1,210"
     assert "line 2: value_as_number could be read" in refusal(save(tables))
@@ -194,8 +205,8 @@ def test_missing_doubled_and_damaged_tables(tables, save):
     (folder / "measurement.csv").unlink()
     header, rows = tables["measurement"].to_csv(index=False).split("\n", 1)
     packed = gzip.compress((header + "\n" + rows * 3000).encode())
-    (folder / "measurement.csv.gz").write_bytes(packed[: len(packed) // 2])
-    assert "measurement.csv.gz" in refusal(folder)
+    (folder / "measurement.csv.gz").write_bytes(packed[:-8])  # ends on a whole line
+    assert "measurement.csv.gz cannot be read" in refusal(folder)
     (folder / "measurement.csv.gz").rename(folder / "measurement.xlsx")
     assert "Save it as CSV" in refusal(folder)
     (folder / "measurement.xlsx").rename(folder / "measurement.parquet")

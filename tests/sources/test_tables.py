@@ -131,6 +131,8 @@ def test_a_table_of_stays_alone():
             None,
             "born holds dates",
         ),
+        ({"a": [1, 2], "b": ["2", "1,210"]}, None, "row 2: b could be read"),
+        ({}, None, "stays has no columns"),
         ({"stay_id": [1]}, {"stay_id": [1]}, "stays has no column admitted_at"),
         (
             {"stay_id": ["007"], "admitted_at": ["2020-01-01"]},

@@ -29,9 +29,10 @@ class _Stacked(RawTable):
 
     whole: Any = None
     headings: tuple[str, ...] = ()
+    n_rows: int = 0
 
     def place(self, row: int, column: str) -> str:
-        row, position = divmod(row - 1, len(self.headings))
+        position, row = divmod(row - 1, self.n_rows)
         return self.whole.place(row + 1, self.headings[position])
 
 
@@ -44,8 +45,12 @@ def typed_columns(
 ) -> dict[str, Any]:
     """Each column of `texts` as numbers if it holds numbers, and else as tidy text."""
     columns, numeric = {}, []
+    cells = pa.Table.from_pandas(texts, preserve_index=False)
     for slot, heading in headings.items():
-        index, words = coded(pa.array(texts[slot], pa.string()))
+        if raw.names[heading] not in raw.texts and _plain_numbers(cells[slot]):
+            numeric.append(slot)
+            continue
+        index, words = coded(cells[slot])
         words = [tidy(word) for word in words]
         if {word.lower() for word in words} <= _TRUTHS.keys():
             columns[slot] = np.array([_TRUTHS[word.lower()] for word in words])[index]
@@ -57,15 +62,14 @@ def typed_columns(
             report.count("stays", "changed", f"another spelling of {heading}", respelt)
             columns[slot] = pd.array([word or None for word in usual], "str")[index]
     if numeric:
-        cells = pa.array(
-            texts[numeric].to_numpy().ravel(), pa.string(), from_pandas=True
-        )
-        workspace.share("cells", pa.table({"n": np.arange(len(cells)), "value": cells}))
+        pile = pa.concat_arrays([cells[slot].combine_chunks() for slot in numeric])
+        workspace.share("cells", pa.table({"n": np.arange(len(pile)), "value": pile}))
         stacked = _Stacked(
             raw.label,
             "cells",
             {"n": "n", "value": "value"},
             whole=raw,
+            n_rows=len(texts),
             headings=tuple(headings[slot] for slot in numeric),
         )
         workspace.load(
@@ -75,8 +79,19 @@ def typed_columns(
             "SELECT value FROM numbers ORDER BY n"
         ).value.to_numpy()
         values = np.where(np.isfinite(values), values, np.nan)
-        columns |= dict(zip(numeric, values.reshape(-1, len(numeric)).T, strict=True))
+        columns |= dict(
+            zip(numeric, values.reshape(len(numeric), len(texts)), strict=True)
+        )
     return columns
+
+
+def _plain_numbers(texts: pa.ChunkedArray) -> bool:
+    """A quick test that spares most columns a look at each of their values."""
+    try:
+        texts.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _usual_spellings(heading: str, index: np.ndarray, words: list[str]) -> list[str]:

@@ -6,8 +6,10 @@ import gzip
 import io
 import re
 import shutil
+import uuid
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -21,7 +23,7 @@ from .spellings import NULLS, literal
 
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".psv", ".dat")
 PARQUET = (".parquet", ".pq")
-ENCODINGS = ["utf-8", "utf-16", "latin-1"]
+ENCODINGS = ["utf-8", "utf-16", "cp1252", "latin-1"]
 DAMAGE = (OSError, EOFError, UnicodeError, zlib.error)
 HEADER_WITHIN = 50  # lines
 
@@ -72,13 +74,33 @@ class TextFile:
         packing = "gzip" if self.path.suffix.lower() == ".gz" else "none"
         return f"read_csv({_exact(self.path)}, compression='{packing}', {self.options}"
 
-    def with_one_line_end(self, folder: Path) -> "TextFile":
-        """A copy in `folder` whose lines all end alike, as DuckDB requires."""
-        codec = "utf-16" if self.encoding == "utf-16" else "latin-1"  # keeps each byte
-        copy = folder / "copy.csv"
-        with _open(self.path) as file, copy.open("w", encoding=codec) as out:
-            shutil.copyfileobj(io.TextIOWrapper(file, codec), out)
-        return replace(self, path=copy)
+    def plain_copy(self, folder: Path) -> "TextFile":
+        """A copy in `folder` as DuckDB needs it: UTF-8, with one kind of line end."""
+        copy = folder / f"{uuid.uuid4().hex}.csv"
+        keep = "surrogateescape"  # a wrong byte stays wrong, to be found by its line
+        with (
+            io.TextIOWrapper(_open(self.path), self.encoding, keep) as text,
+            copy.open("w", encoding="utf-8", errors=keep) as out,
+        ):
+            shutil.copyfileobj(text, out)
+        return replace(self, path=copy, encoding="utf-8")
+
+    def is_whole(self) -> bool:
+        """Check a gzipped file's checksum: DuckDB would read one that is cut short."""
+        if self.path.suffix.lower() == ".gz":
+            try:
+                with gzip.open(self.path) as file:
+                    file.seek(0, io.SEEK_END)
+            except DAMAGE:
+                return False
+        return True
+
+    def first_undecoded_line(self) -> int | None:
+        """The first line that is not in the file's encoding, if any."""
+        with suppress(*DAMAGE):
+            lines = enumerate(read_lines(self.path, self.encoding), 1)
+            return next((n for n, line in lines if "\ufffd" in line), None)
+        return None
 
     def line_of(self, row: int) -> int:
         """The line on which row number `row`, counted from 1, ends."""
@@ -125,9 +147,9 @@ def shards(path: Path) -> list[Path]:
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:
     """The lines of a text file, gzipped or not."""
-    with _open(path) as file:
-        codec = "utf-8-sig" if encoding == "utf-8" else encoding
-        yield from io.TextIOWrapper(file, codec, errors="replace", newline="")
+    codec = "utf-8-sig" if encoding == "utf-8" else encoding
+    with io.TextIOWrapper(_open(path), codec, errors="replace", newline="") as text:
+        yield from text
 
 
 def open_table(
@@ -208,8 +230,7 @@ def _open_text(
     options = (
         f"auto_detect=false, header=false, skip={skip}, columns={columns}, "
         f"delim={literal(separator)}, quote='{quote}', escape='{quote}', "
-        f"nullstr=[{nulls}], allow_quoted_nulls=false, encoding='{encoding}', "
-        "hive_partitioning=false"
+        f"nullstr=[{nulls}], allow_quoted_nulls=false, hive_partitioning=false"
     )
     text = TextFile(path, encoding, separator, skip, options)
     names = _distinct(path.name, headings, list(columns))

@@ -13,12 +13,13 @@ import duckdb
 from ..checks import InputError
 from . import spellings
 from .files import DAMAGE, RawTable, plain_name
-from .spellings import CAUSES, DAY_AND_MONTH, Kind, Style, identifier
+from .spellings import CAUSES, DAY_AND_MONTH, Kind, Style, identifier, literal
 
 _BAD_INPUT = (
     duckdb.InvalidInputException,
     duckdb.IOException,
     duckdb.ConversionException,
+    duckdb.InternalException,
 )
 _WHICH_FIRST = (
     "could have the day or the month first, and the other dates do not settle it. "
@@ -32,7 +33,7 @@ _BAD_LINES = {
     "separator must be in double quotes.",
     "UNQUOTED VALUE": "has a quotation mark that is not closed, or not doubled.",
     "INVALID ENCODING": "is not UTF-8. Save the file as UTF-8, or pass "
-    "encoding='latin-1'.",
+    "encoding='cp1252'.",
     "LINE SIZE OVER MAXIMUM": "is longer than the limit of 2 MB.",
 }
 
@@ -81,11 +82,14 @@ class Loading:
         export: list["Loading"],
         scratch: Path,
     ) -> None:
-        """Add the rows `where` to `table`. A clean file is read only once.
+        """Add the rows `where` to `table`. A clean file is parsed only once.
 
         The other tables of the `export` may settle the order of day and month.
         `scratch` is a private folder.
         """
+        if self.raw.text and not self.raw.text.is_whole():
+            raise self._damaged()
+        self._decode(scratch)
         style = Style(day_first)
         if self._try(table, where, style):
             return
@@ -93,7 +97,9 @@ class Loading:
         if day_first is None:
             orders = self._date_orders()
             if orders == {None}:
-                orders = orders.union(*(other._date_orders() for other in export))
+                for other in export:
+                    other._decode(scratch)
+                    orders |= other._date_orders()
             style = replace(style, day_first=_only(orders - {None}))
         marks: Mapping = {
             True: lambda x: f"regexp_full_match(trim({x}), '{spellings.SURE_COMMA}')",
@@ -114,6 +120,8 @@ class Loading:
                 f"INSERT INTO {table} BY NAME FROM (SELECT {columns} FROM ({rows})) "
                 f"WHERE ({filled}) AND {where}"
             )
+        except duckdb.InternalException:  # how it can meet a byte that is not UTF-8
+            raise self._damaged() from None
         except _BAD_INPUT:
             return False
         return True
@@ -141,21 +149,33 @@ class Loading:
 
     def _skip_filler(self, scratch: Path) -> None:
         """Pass over lines that hold no data, and refuse any other bad line."""
-        if not (text := self.raw.text):
+        if not self.raw.text:
             return
         try:
             try:
                 bad = self._first_bad_line()
             except _BAD_INPUT:
-                text = text.with_one_line_end(scratch)
-                self.raw = replace(self.raw, reader=text.reader, text=text)
+                self._use_plain_copy(scratch)
                 bad = self._first_bad_line()
-        except (*_BAD_INPUT, *DAMAGE):
+        except _BAD_INPUT:
             raise self._damaged() from None
         if bad:
             cause = _BAD_LINES.get(bad[1], "cannot be split into fields.")
             raise InputError(f"{self.raw.label}, line {bad[0]} {cause}")
         self.source = self._lenient()
+
+    def _decode(self, scratch: Path) -> None:
+        if self.raw.text and self.raw.text.encoding != "utf-8":
+            self._use_plain_copy(scratch)
+
+    def _use_plain_copy(self, scratch: Path) -> None:
+        assert self.raw.text
+        try:
+            text = self.raw.text.plain_copy(scratch)
+        except DAMAGE:
+            raise self._damaged() from None
+        self.raw = replace(self.raw, reader=text.reader, text=text)
+        self.source = self.raw.sql()
 
     def _first_bad_line(self) -> tuple | None:
         wanted = ", ".join(f"count({column})" for _, column in self.columns.values())
@@ -169,7 +189,17 @@ class Loading:
         """).fetchone()
 
     def _lenient(self) -> str:
-        return self.raw.sql(", ignore_errors=true" if self.raw.text else "")
+        """The rows, less filler and the headers of files joined end to end."""
+        if not self.raw.text:
+            return self.source
+        used = {column for _, column in self.columns.values()}
+        header = " AND ".join(
+            f"{column} = {literal(heading)}"
+            for heading, column in self.raw.names.items()
+            if column in used
+        )
+        rows = self.raw.sql(", ignore_errors=true")
+        return f"(FROM {rows} WHERE ({header}) IS NOT TRUE)"
 
     def _date_orders(self) -> set[bool | None]:
         """True if a date shows its day first, False its month; None for either form."""
@@ -220,6 +250,9 @@ class Loading:
         return self._damaged()
 
     def _damaged(self) -> InputError:
+        if self.raw.text and (line := self.raw.text.first_undecoded_line()):
+            cause = _BAD_LINES["INVALID ENCODING"]
+            return InputError(f"{self.raw.label}, line {line} {cause}")
         return InputError(
             f"{self.raw.label} cannot be read: it is damaged or cut short."
         )

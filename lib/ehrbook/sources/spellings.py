@@ -129,6 +129,8 @@ def from_typed(x: str, held: str, kind: Kind, fault: str, zone: str = "UTC") -> 
         )
     if kind == "time" and held == "TIMESTAMP WITH TIME ZONE":
         return f"timezone({literal(zone)}, {x})"
+    if kind == "text" and held == "DOUBLE":  # codes become floats next to a missing one
+        return f"regexp_replace(CAST({x} AS VARCHAR), '\\.0$', '')"
     if kind == "text":
         return f"CAST({x} AS VARCHAR)"
     integers = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
@@ -166,7 +168,8 @@ def _any_time(x: str, day_first: bool | None) -> str:
         r"^\d\d? \d\d? \d\d\b": [f"{order} %y"] if order else [],
         "[A-Z]{3}": _NAMED_MONTHS,
     }
-    branches = ""
+    # Some databases write a date before any calendar for "none".
+    branches = " WHEN t LIKE '000_ 0_ 0_%' THEN TIMESTAMP '0001-01-01'"
     for shape, dates in by_shape.items():
         if formats := [date + clock for date in dates for clock in _CLOCKS]:
             parsed = f"CAST(try_strptime(t, {formats}) AS TIMESTAMP)"

@@ -81,7 +81,7 @@ def read_tables(
         outcomes: The codes that mark each timed outcome, such as
             ``{"dialysis": ["CRRT", "HD*"]}``.
         day_first: Whether 01/02/2020 is the first of February, if no date shows it.
-        encoding: "utf-8", "utf-16" or "latin-1", for text with no byte-order mark.
+        encoding: Of text with no byte-order mark: "utf-8", "cp1252" or "latin-1".
     """
     labels, report = _names("labels", labels), Report()
     features = None if features is None else _names("features", features)
@@ -138,7 +138,8 @@ def _open(
     any_header: bool = False,
 ) -> list[RawTable]:
     if isinstance(table, pd.DataFrame):
-        arrow = _to_arrow(table)
+        if not (arrow := _to_arrow(table)).num_columns:
+            raise InputError(f"{name} has no columns.")
         raws = [arrow_table(name, f"given_{name}", arrow.schema)]
         workspace.share(f"given_{name}", arrow)
     elif isinstance(table, str | os.PathLike):
@@ -241,7 +242,8 @@ def _read_stays(
             table[name] if has[name] in raws[0].texts else _as_whole(table[name])
         )
     if _IDS.keys() & has.keys():
-        copies = table.duplicated()
+        repeats = table[table.duplicated(list(_IDS), keep=False)]
+        copies = repeats.duplicated().reindex(table.index, fill_value=False)
         report.count("stays", "merged", "exact copy of another row", copies.sum())
         table = table[~copies].reset_index(drop=True)
     if "stay_id" not in has:

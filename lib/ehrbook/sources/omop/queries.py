@@ -200,10 +200,10 @@ patients AS (
     COALESCE(discharged_at, died_at) AS discharged_at,
     died = 1 OR died_at IS NOT NULL AS died,
     discharged_at IS NULL AND died_at IS NOT NULL AS closed_by_death,
-    CAST(EXTRACT(YEAR FROM admitted_at) - year_of_birth - CASE
+    EXTRACT(YEAR FROM admitted_at) - CAST(year_of_birth AS DOUBLE) - CASE
       WHEN EXTRACT(MONTH FROM admitted_at) * 100 + EXTRACT(DAY FROM admitted_at)
         < month_of_birth * 100 + COALESCE(day_of_birth, 1)
-      THEN 1 ELSE 0 END AS BIGINT) AS age,
+      THEN 1 ELSE 0 END AS age,
     gender_concept_id, race_concept_id, ethnicity_concept_id,
     CASE WHEN p.person_id IS NULL THEN 0 ELSE 1 END AS has_person
   FROM fates AS s

@@ -44,7 +44,7 @@ def read_omop(
         visit_concepts: The visits that are hospital stays, if not the cohort's own.
         schema: Where a database keeps the tables, if not in its default schema.
         day_first: Whether 01/02/2020 is the first of February, if no date shows it.
-        encoding: "utf-8", "utf-16" or "latin-1", for text with no byte-order mark.
+        encoding: Of text with no byte-order mark: "utf-8", "cp1252" or "latin-1".
     """
     cohort = _define(cohort, visit_concepts)
     with connect(source, cohort, schema, day_first, encoding) as engine:
