@@ -146,6 +146,16 @@ def test_new_codes_are_counted_until_pretraining_goes_on(encoder, toy, toy_split
     assert torch.equal(encoder.network(CODES), before)
 
 
+def test_patients_from_pretraining_cannot_test_the_model(toy, toy_split, toy_parts):
+    train, validation, test = toy_parts
+    leaky = eb.pretrain_encoder(toy, held_out=toy_split.validation, epochs=1)
+    model = eb.TransMED(encoder=leaky, tries=1, epochs=1).fit(train, validation)
+    assert len(model.predict(train)) == len(train)
+    assert len(model.predict(eb.current_samples(toy, model.task, "2020-02-15")))
+    with pytest.raises(eb.InputError, match="test patients"):
+        model.predict(test)
+
+
 def test_refusals(encoder, toy, toy_parts):
     with pytest.raises(eb.InputError, match="nothing to pre-train on"):
         eb.pretrain_encoder(toy.select([1]), held_out=[])

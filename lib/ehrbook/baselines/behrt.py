@@ -17,7 +17,7 @@ from ..samples import Modalities, Samples, Vocabulary, Windows, all_windows
 from ..training import Schedule, seeded, train
 from ..training.supervised import Batcher, NeuralModel
 from ..transmed.layers import new_bert, run_bert
-from ..transmed.pretraining import permitted_cohorts, refuse_seen
+from ..transmed.pretraining import permitted_cohorts
 from ..transmed.tokens import CLS, FIRST_CODE, MASK, PAD, by_length, code_tokens
 
 WIDTH = 64
@@ -193,10 +193,10 @@ class BEHRT(NeuralModel):
     patience: int = 2
     batch_size: int = 64
 
-    def _fit_modalities(self, train: Samples, validation: Samples) -> Modalities:
+    def _fit_modalities(self, train: Samples) -> Modalities:
         if self.encoder is None:
-            return super()._fit_modalities(train, validation)
-        refuse_seen(self.encoder.seen, validation)
+            return super()._fit_modalities(train)
+        self._seen = self.encoder.seen
         return Modalities.fit(
             train, self.without, self.n_series, self.encoder.vocabulary
         )

@@ -2,7 +2,7 @@
 
 from .report import Report
 from .splits import Split, split_patients
-from .tables import EVENT_COLUMNS, RISK_FACTOR, STAY_COLUMNS, TIME, Records
+from .tables import EVENT_COLUMNS, RISK_FACTOR, STAY_COLUMNS, TIME, Records, stay_keys
 
 __all__ = [
     "EVENT_COLUMNS",
@@ -13,4 +13,5 @@ __all__ = [
     "Report",
     "Split",
     "split_patients",
+    "stay_keys",
 ]

@@ -107,6 +107,12 @@ class Records:
         )
 
 
+def stay_keys(stays: pd.DataFrame) -> list[tuple]:
+    """What tells a stay apart, even from one with the same id in another hospital."""
+    times = stays.admitted_at.to_numpy().astype("int64").tolist()
+    return list(zip(stays.patient_id.tolist(), times, strict=True))
+
+
 def _require(table: str, frame: pd.DataFrame, columns: list[str]) -> None:
     if missing := [column for column in columns if column not in frame]:
         raise InputError(f"{table} has no column {', '.join(missing)}.")

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from ..checks import InputError, check_number, check_whole
 from ..models.base import Model, State
+from ..records import stay_keys
 from ..samples import Modalities, Samples
 from .loop import Schedule, infer, seeded, train
 from .tensors import label_loss, load_weights, minibatches, weights_of
@@ -51,7 +53,11 @@ class NeuralModel(Model):
             check_number("learning_rate", self.learning_rate, 1e-8, 1)
         if self.task.history == 0:
             raise InputError(f"{type(self).__name__} needs a history of at least 1.")
-        self.modalities = self._fit_modalities(train_samples, validation)
+        self._seen: frozenset[tuple] = frozenset()
+        self.modalities = self._fit_modalities(train_samples)
+        _refuse_seen(self._seen, validation, "validation")
+        self._unfit_to_test = self._seen - _stays_of(train_samples)
+        self._seen |= _stays_of(train_samples) | _stays_of(validation)
         self._n_statics = self.modalities.statics.transform(train_samples).shape[1]
         draw, held_out = self._labelled(train_samples), self._labelled(validation)
         everyone = minibatches(np.arange(len(validation)), 512)
@@ -75,6 +81,13 @@ class NeuralModel(Model):
             tried.append((log.validation_loss.min(), network, log))
         self.validation_loss, self.network, self.log = min(tried, key=lambda t: t[0])
 
+    def predict(self, samples: Samples) -> pd.DataFrame:
+        """As `Model.predict`, but stays from pre-training cannot be a test set."""
+        self._require_fitted()
+        if self._unfit_to_test and samples.index.label.notna().any():
+            _refuse_seen(self._unfit_to_test, samples, "test")
+        return super().predict(samples)
+
     def _settings(self) -> Sequence[tuple[float, float, float]]:
         return self.SETTINGS
 
@@ -95,6 +108,7 @@ class NeuralModel(Model):
         return learned, weights_of(self.network)
 
     def _restore(self, learned: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        self._seen = self._unfit_to_test = frozenset()  # ids are never saved
         self.modalities = Modalities.from_dict(learned["modalities"])
         self._n_statics = learned["n_statics"]
         self.validation_loss = learned["validation_loss"]
@@ -107,7 +121,8 @@ class NeuralModel(Model):
         n_classes = len(self.task.classes)
         return 1 if n_classes == 2 else n_classes
 
-    def _fit_modalities(self, train: Samples, validation: Samples) -> Modalities:
+    def _fit_modalities(self, train: Samples) -> Modalities:
+        """Also where a subclass sets `_seen` to the stays of its pre-training."""
         return Modalities.fit(train, self.without, self.n_series)
 
     def _besides_codes(self, samples: Samples) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -124,3 +139,15 @@ class NeuralModel(Model):
 
     @abstractmethod
     def _batcher(self, samples: Samples) -> Batcher: ...
+
+
+def _stays_of(samples: Samples) -> frozenset[tuple]:
+    return frozenset(stay_keys(samples.records.stays.take(np.unique(samples.stay))))
+
+
+def _refuse_seen(seen: frozenset[tuple], samples: Samples, role: str) -> None:
+    if not seen.isdisjoint(_stays_of(samples)):
+        raise InputError(
+            f"Pre-training saw {role} patients. Leave split.held_out out of it, "
+            "using the split that these samples come from."
+        )

@@ -16,7 +16,7 @@ from ..training.supervised import Batcher, NeuralModel
 from .encoder import ContextEncoder
 from .heads import HEADS, TemporalHead
 from .network import POOLINGS, ContextNetwork
-from .pretraining import pretrain_encoder, refuse_seen, stay_keys
+from .pretraining import pretrain_encoder
 from .tokens import code_tokens
 
 
@@ -60,17 +60,12 @@ class TransMED(NeuralModel):
     frozen: bool = True
     start: "TransMED | None" = field(default=None, repr=False)
 
-    def _fit_modalities(self, train: Samples, validation: Samples) -> Modalities:
+    def _fit_modalities(self, train: Samples) -> Modalities:
         if self.start is not None:
-            modalities = self._take_over(self.start)
-        else:
-            self._choose_encoder(train)
-            vocabulary = self._encoder.vocabulary
-            modalities = Modalities.fit(train, self.without, self.n_series, vocabulary)
-        refuse_seen(self._seen, validation)
-        for part in (train, validation):
-            self._seen |= frozenset(stay_keys(part.records.stays.take(part.stay)))
-        return modalities
+            return self._take_over(self.start)
+        self._choose_encoder(train)
+        vocabulary = self._encoder.vocabulary
+        return Modalities.fit(train, self.without, self.n_series, vocabulary)
 
     def _choose_encoder(self, train: Samples) -> None:
         check_choice("head", self.head, HEADS)
@@ -136,7 +131,6 @@ class TransMED(NeuralModel):
 
     def _load_parts(self, folder: Path) -> None:
         self.encoder = self._encoder = ContextEncoder.load(folder / "encoder")
-        self._seen = frozenset()
 
 
 def _tokens(contexts: sparse.csr_array, windows: Tensor) -> Tensor:

@@ -10,8 +10,8 @@ import torch
 from scipy import sparse
 
 from ..checks import InputError, check_number, check_seed, check_whole
-from ..records import Records
-from ..samples import Samples, Vocabulary, Windows, all_windows
+from ..records import Records, stay_keys
+from ..samples import Vocabulary, Windows, all_windows
 from ..training import Schedule, infer, train
 from .encoder import ContextEncoder
 from .network import masked_code_loss
@@ -112,21 +112,6 @@ def permitted_cohorts(
     if not cohorts:
         raise InputError("records is an empty list.")
     return cohorts, seen
-
-
-def stay_keys(stays: pd.DataFrame) -> list[tuple]:
-    """What tells a stay apart, even from one with the same id in another hospital."""
-    times = stays.admitted_at.to_numpy().astype("int64").tolist()
-    return list(zip(stays.patient_id.tolist(), times, strict=True))
-
-
-def refuse_seen(seen: frozenset[tuple], validation: Samples) -> None:
-    """Stop if pre-training saw stays that are now meant to be held out."""
-    if not seen.isdisjoint(stay_keys(validation.records.stays.take(validation.stay))):
-        raise InputError(
-            "Pre-training saw validation patients. Leave split.held_out out of it, "
-            "using the split that these samples come from."
-        )
 
 
 def watched_windows(
