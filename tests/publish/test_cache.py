@@ -4,12 +4,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import ehrbook as eb
 from ehrbook.publish import Chapter, cache, plain
-from ehrbook.publish.privacy import count_text
+from ehrbook.publish.privacy import count_text, merge_small_steps
 
 
 @pytest.fixture(autouse=True)
@@ -98,3 +101,17 @@ def test_private_text():
     ]
     assert count_text(1, False) == "1"
     assert plain("<b>*a*\n[x](y)") == r"\<b\>\*a\*" + r" \[x\]\(y\)"
+
+
+@given(st.lists(st.sampled_from([0, 0, 1, 3, 4, 5, 40]), min_size=1, max_size=7))
+def test_no_small_count_can_be_subtracted_out_of_the_attrition(removed):
+    stays = 500 - np.cumsum([0, *removed])
+    rules = [f"rule {i}" for i in range(len(stays))]
+    table = pd.DataFrame({"rule": rules, "stays": stays, "patients": stays - 9})
+    merged = merge_small_steps(table.assign(removed=[0, *removed], note=""))
+    assert not merged.stays.diff().abs().between(1, 4).any()
+    assert merged.patients.dropna().tolist() == [stays[-1] - 9]
+    assert merged.stays.iloc[-1] == stays[-1]
+    assert "; ".join(merged.rule) == "; ".join(rules)
+    if not any(0 < n < 5 for n in removed):
+        assert len(merged) == len(table)

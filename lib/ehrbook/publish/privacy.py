@@ -41,3 +41,27 @@ def hide_small_groups(table: pd.DataFrame) -> pd.DataFrame:
     ]
     small = pd.concat(counts, axis=1).map(is_small).any(axis=1)
     return table[~small.astype(bool)]
+
+
+def merge_small_steps(attrition: pd.DataFrame) -> pd.DataFrame:
+    """The attrition with no small count that a subtraction would bring back.
+
+    A rule that removed 1 to 4 stays is joined with the next that removed any, or else
+    with the one before. Patients are counted at the end alone.
+    """
+    step, removed, steps = 0, 0, [0]
+    for count in attrition.removed.iloc[1:]:
+        if not is_small(removed):
+            step, removed = step + 1, 0
+        removed += count
+        steps.append(step)
+    while is_small(attrition.removed[[s >= step for s in steps]].sum()) and step > 0:
+        step -= 1
+    merged = attrition.groupby([min(s, step) for s in steps]).agg(
+        rule=("rule", "; ".join),
+        stays=("stays", "last"),
+        patients=("patients", "last"),
+        removed=("removed", "sum"),
+        note=("note", lambda notes: " ".join(filter(None, notes))),
+    )
+    return merged.assign(patients=merged.patients.where(merged.index == step))
