@@ -128,11 +128,11 @@ seeds = [seed + repeat for repeat in range(chapter.pick(1, 3, 5))]
 board = chapter.scoreboard(f"physionet2012 set {test_set}")
 
 
-def run(development, test, seed):
+def run(development, test, budgets, seed):
     split = eb.split_patients(development.records, seed, 0.2, test=0)
     train, validation, _ = development.split(split)
     for name, model in contenders(train, seed).items():
-        for n in n_labels:
+        for n in budgets:
             few = eb.label_budget(train, validation, n, seed)
             predictions = model.fit(*few).predict(test)
             board.add(predictions, "mortality", name, n, seed=seed)
@@ -148,11 +148,12 @@ rivals = ["scratch", "pre-trained, no graph", "boosted trees"]
 
 def experiment():
     development, test = read_set("a"), read_set(test_set)
+    budgets = sorted({min(n, development.n_patients) for n in n_labels})
     for seed in seeds:
-        run(development, test, seed)
+        run(development, test, budgets, seed)
     board.save()
     rows = {}
-    for n in n_labels:
+    for n in budgets:
         for name in board.results.model.unique():
             rows["auroc", name, n] = board.estimate(name, n_labels=n)
             rows["auprc", name, n] = board.estimate(name, "auprc", n_labels=n)
@@ -252,7 +253,7 @@ laid_out("auprc")
 # Keep the limits in mind.
 # Both sets come from the same source, so this says nothing about another hospital.
 # Only stays that lasted 48 hours are included.
-# And except in the `paper` profile the network is far smaller than the published one, with a fifth as many patients to pre-train on.
+# There are a fifth as many patients to pre-train on as in the paper, and except in the `paper` profile the network is far smaller.
 #
 # ## How this goes wrong
 #

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy import sparse
+from scipy.cluster import hierarchy
 from scipy.sparse import csgraph
 
 from .scores import MARKERS
@@ -52,7 +53,8 @@ def plot_graph(edges: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> F
 def plot_bias(hops: np.ndarray, bias: np.ndarray) -> Figure:
     """[N, N] hops (-1 if far) beside the [N, N] learned bias, in a telling order."""
     source, target = np.nonzero(hops == 1)
-    order = np.argsort(layout(np.stack([source, target]), len(hops))[:, 0])
+    xy = layout(np.stack([source, target]), len(hops))
+    order = hierarchy.leaves_list(hierarchy.ward(xy))
     hops, bias = hops[np.ix_(order, order)], bias[np.ix_(order, order)]
     figure, (left, right) = new_figure(1, 2, 3.1, sharey=True)
     image = left.imshow(np.ma.masked_less(hops, 0), "cividis", interpolation="nearest")
@@ -145,6 +147,7 @@ def plot_differences(panels: Mapping[str, pd.DataFrame], against: str) -> Figure
         ax.hlines(y, table.low, table.high, colours)
         ax.scatter(table.value, y, 22, colours)
         ax.axvline(0, color=GREY, linewidth=0.8)
-        ax.set(title=title, xlabel=f"AUROC points above {against}")
+        ax.set(title=title[0].upper() + title[1:])
+        ax.set(xlabel=f"AUROC points above {against}")
         ax.set(yticks=y, yticklabels=names, ylim=(len(names) - 0.5, -0.5))
     return figure

@@ -18,7 +18,7 @@ from .graphormer import Graphormer, Structure
 from .nodes import Nodes, NodeScaler
 from .paths import shortest_paths
 
-PAIRS_KEPT = 32_000_000  # about 25 bytes each: the paths that stay between epochs
+PAIRS_KEPT = 16_000_000  # about 25 bytes each: the paths that stay between epochs
 
 
 class Batch(NamedTuple):
