@@ -42,7 +42,7 @@ import ehrbook as eb
 from ehrbook import plots
 from ehrbook.plots.cohorts import plot_early_export, plot_flow, plot_visits
 from ehrbook.publish import HospitalChapter, plain, say
-from ehrbook.publish.privacy import is_small
+from ehrbook.publish.privacy import is_small, merge_small_steps
 from ehrbook.sources.timeline import MERGE_VISITS
 
 chapter = HospitalChapter(globals())
@@ -165,6 +165,8 @@ eb.read_omop(folder.name, "covid").stays.iloc[:, :7]
 # %%
 records = chapter.read()
 stays, attrition = records.stays, records.attrition
+if chapter.private:
+    attrition = merge_small_steps(attrition)
 
 # %% tags=["remove-input"]
 n_stays, n_patients = map(chapter.count, attrition.iloc[-1, 1:3])
@@ -183,7 +185,7 @@ for step in attrition[attrition.note != ""].itertuples():
     say(f"> **{plain(step.rule)}.** {plain(step.note)}")
 if chapter.private:
     say("""
-        Counts under 5 are hidden, but the difference of two larger counts can still be small.
+        Counts under 5 are hidden, and a rule that removed so few is joined with its neighbour.
         Check your institution's rules before you share this page.
     """)
 
@@ -202,7 +204,7 @@ with pd.option_context("display.max_colwidth", None):
 # The rows that are *re-timed* are the subject of the next chapter.
 
 # %%
-chapter.counts(records.report, "rows")
+chapter.report(records)
 
 # %% [markdown]
 # ## Table 1

@@ -55,20 +55,24 @@ def plot_flow(attrition: pd.DataFrame, count: Callable[[float], str]) -> Figure:
     ax.set(xlim=(0, 1), ylim=(len(attrition) - 0.55, -0.45))
     ax.set_axis_off()
     arrow = {"arrowstyle": "->", "color": GREY, "shrinkA": 0, "shrinkB": 0}
+    unit = "visits"
     for i, step in enumerate(attrition.itertuples()):
         last = i == len(attrition) - 1
         colour = COLOURS["blue"] if last else GREY
         ax.barh(i, 0.66, 0.62, 0.02, facecolor=(colour, 0.12), edgecolor=colour)
-        unit = "visits" if i < 2 else "stays"
+        merges = "merged" in step.rule
+        unit = "stays" if merges else unit
         rule = textwrap.shorten(step.rule, 62, placeholder="...")
-        left = f"{unit}: {count(step.stays)}, patients: {count(step.patients)}"
+        left = f"{unit}: {count(step.stays)}"
+        if pd.notna(step.patients):
+            left += f", patients: {count(step.patients)}"
         ax.text(0.35, i - 0.11, rule, ha="center", va="center", parse_math=False)
         ax.text(0.35, i + 0.14, left, ha="center", va="center", weight="bold")
         if i:
             ax.annotate("", (0.35, i - 0.31), (0.35, i - 0.69), arrowprops=arrow)
         if step.removed:
             ax.annotate("", (0.76, i - 0.5), (0.35, i - 0.5), arrowprops=arrow)
-            fate = "merged" if i == 2 else "left out"
+            fate = "fewer" if ";" in step.rule else "merged" if merges else "left out"
             ax.text(0.77, i - 0.5, f"{fate}: {count(step.removed)}", va="center")
     return figure
 

@@ -94,6 +94,14 @@ class HospitalChapter(Chapter):
             )
         return records
 
+    def report(self, records: Records) -> pd.DataFrame:
+        """``records.report``, fit to show."""
+        report = records.report
+        if self.private:  # the attrition has these, with small counts merged
+            removed = report.action.isin(["dropped", "merged"])
+            report = report[~(removed & (report.table == "visit_occurrence"))]
+        return self.counts(report.reset_index(drop=True), "rows")
+
     def true_risk(self, samples: Samples) -> pd.DataFrame | None:
         """The simulator's true risks as predictions; None where it has none."""
         simulated = ("stay", "mortality", "ventilation", "icu")
