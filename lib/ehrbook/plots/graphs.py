@@ -104,7 +104,7 @@ def plot_masks(measured: np.ndarray, masks: Mapping[str, np.ndarray]) -> Figure:
         ax.set(title=name, xlabel="Hour", xticks=np.linspace(0, len(measured), 5))
     axes[0].set_ylabel("Series, commonest first")
     patches = [Patch(facecolor=c, edgecolor=GREY, label=k) for k, c in kinds.items()]
-    figure.legend(handles=patches, loc="outside lower center", ncols=4)
+    figure.legend(handles=patches, loc="outside lower center", ncols=2)
     return figure
 
 
