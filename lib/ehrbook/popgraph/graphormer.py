@@ -141,6 +141,7 @@ class Graphormer(nn.Module):
         x, bias = self.with_degrees(x, structure), self.bias(structure.paths)
         own_bias, attention = self.bias.no_path.weight[SELF], x.new_zeros(())
         for layer, memory in zip(self.layers, memories, strict=True):
+            assert isinstance(layer, GraphLayer)
             x, weights = layer.visit(x, bias, own_bias, memory)
             attention = attention + weights.mean(0) / len(self.layers)
         return x, attention

@@ -73,7 +73,7 @@ class GraphNetwork(nn.Module):
         """What visitors need to know of a group. It is the same for all of them."""
         return self._encode(group, 0)[1]
 
-    def visit(self, visitors: Batch, memory: Any, head: str) -> tuple[Tensor, Tensor]:
+    def visit(self, visitors: Batch, memory: Any, head: str) -> tuple[Tensor, Any]:
         """The `head`'s outputs for held-out patients, and whom they attended to."""
         features, structure = self._here(visitors)
         x, attention = self.backbone.visit(self.embedding(features), structure, memory)

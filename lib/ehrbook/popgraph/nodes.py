@@ -164,7 +164,7 @@ class NodeScaler:
             value = samples.statics[name].to_numpy(float, na_value=np.nan)
             level = np.round((value - self.ranges[name][0]) / self.steps[name])
             levels.append(np.nan_to_num(level.clip(0, n_levels[name] - 1), nan=-1))
-        numbers = [np.empty((len(samples), 0)), *map(scaled.get, self.number_names)]
+        numbers = [np.empty((len(samples), 0)), *(scaled[n] for n in self.number_names)]
         return (
             torch.tensor(np.column_stack(levels), dtype=torch.int64),
             torch.tensor(np.column_stack(numbers), dtype=torch.float32),
@@ -193,7 +193,7 @@ class NodeScaler:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "NodeScaler":
         """The reverse of `to_dict`."""
-        parts = {
+        parts: dict[str, Any] = {
             "statics": StaticScaler(**saved["statics"]),
             "values": ValueScaler(**saved["values"]),
             "treatments": Vocabulary(**saved["treatments"]),

@@ -48,7 +48,7 @@ class GraphEncoder:
 
     def check(self, samples: Samples) -> None:
         """Refuse samples that are cut differently from those it was trained on."""
-        ours = {"history": self.network.scaler.history}
+        ours: dict[str, float] = {"history": self.network.scaler.history}
         if samples.task.history:
             ours["window_hours"] = self.window_hours
         for name, value in ours.items():
