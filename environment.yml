@@ -17,7 +17,6 @@ dependencies:
   - pytorch-cpu>=2.13
   - pytorch_geometric
   - scikit-learn
-  - seaborn
   - transformers
   - pip
   - pip:

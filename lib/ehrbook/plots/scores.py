@@ -20,7 +20,7 @@ def plot_intervals(results: pd.DataFrame, quoted: pd.DataFrame | None = None) ->
     models = [name for name in rows.model.unique() if name != "true risk"]
     n_columns = min(len(tasks), 4)
     n_rows = -(-len(tasks) // n_columns)
-    height = 0.6 + n_rows * (0.7 + 0.28 * len(models))
+    height = 0.6 + n_rows * (0.85 + 0.28 * len(models))
     figure, axes = new_figure(n_rows, n_columns, height, sharey=True, squeeze=False)
     legend = {}
     for ax, task in zip(axes.flat, tasks, strict=False):
@@ -59,9 +59,9 @@ def plot_intervals(results: pd.DataFrame, quoted: pd.DataFrame | None = None) ->
 
 
 def task_title(task: str) -> str:
-    """ "stay_3d" as "Stay, 3 days"."""
+    """A task's name in words, on two lines."""
     outcome, _, days = task.rpartition("_")
-    return f"{outcome.capitalize()}, {days.removesuffix('d')} days"
+    return f"{outcome.capitalize()},\n{days.removesuffix('d')} days"
 
 
 def plot_calibration(predictions: Mapping[str, pd.DataFrame]) -> Figure:
