@@ -5,6 +5,7 @@ that are too narrow.
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ MIN_PATIENTS = 5
 CELLS = 250_000  # samples x draws at a time, so that the work stays in the CPU's cache
 
 #: One predictions table, or one for each of several runs, whose metrics are averaged.
-Runs = pd.DataFrame | Sequence[pd.DataFrame]
+Runs: TypeAlias = pd.DataFrame | Sequence[pd.DataFrame]
 
 
 def too_few_events(table: pd.DataFrame, at_least: int = MIN_PATIENTS) -> bool:

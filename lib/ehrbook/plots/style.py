@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib as mpl
 from IPython.display import display
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 #: Okabe and Ito's colours, which people with colour blindness can tell apart.
 COLOURS = {
@@ -35,7 +36,7 @@ _MODEL_COLOURS = {
     "true risk": COLOURS["black"],
 }
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,

@@ -25,10 +25,9 @@ def _look(model: str) -> dict:
 
 def _gains(ax: Axes, rows: pd.DataFrame, x: str) -> None:
     for model, part in rows.groupby("model", sort=False):
+        look: dict = _look(model) | {"label": None}
         errors = [(part.value - part.low).clip(0), (part.high - part.value).clip(0)]
-        ax.errorbar(
-            part[x], part.value, errors, capsize=3, **_look(model) | {"label": None}
-        )
+        ax.errorbar(part[x], part.value, errors, capsize=3, **look)
     ax.axhline(0, color=GREY, linewidth=0.8)
 
 

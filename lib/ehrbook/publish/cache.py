@@ -53,8 +53,9 @@ def digest(value: Any) -> str:
             type(value).__name__,
             *(getattr(value, f.name) for f in fields(value)),
         ]
-        if hasattr(value, "threshold"):  # a fitted model is more than its settings
-            content.append(value._state())
+        fitted: Any = value
+        if hasattr(fitted, "threshold"):  # a fitted model is more than its settings
+            content.append(fitted._state())
         return digest(content)
     if isinstance(value, pd.DataFrame | pd.Series | pd.Index):
         rows = pd.util.hash_pandas_object(value).to_numpy()
@@ -69,8 +70,8 @@ def digest(value: Any) -> str:
         value = sorted(map(digest, value))
     elif isinstance(value, list | tuple):
         value = [item if isinstance(item, str) else [digest(item)] for item in value]
-    content = value if isinstance(value, bytes) else repr(value).encode()
-    return hashlib.sha256(content).hexdigest()[:20]
+    raw = value if isinstance(value, bytes) else repr(value).encode()
+    return hashlib.sha256(raw).hexdigest()[:20]
 
 
 def cached(name: str, key: Any, make: Callable[[Path], Any]) -> Path:

@@ -97,7 +97,7 @@ class Chapter:
 
         train, validation, test = parts
         n_labels = train.n_patients + validation.n_patients
-        run = {"task": train.task.name, "n_labels": n_labels} | run
+        run = {"task": train.task.name, "n_labels": n_labels, **run}
         # A model of fewer than five real patients could give them away.
         at_least = privacy.SMALLEST_SHOWN if self.private else 1
         if too_few_events(train.index, at_least) or len(validation) == 0:

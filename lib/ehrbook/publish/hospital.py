@@ -32,7 +32,8 @@ def cohort_rule(name: str, value: Any) -> str:
 
 def simulated_hospital(chapter: Chapter, **dials: Any) -> Path:
     """The folder of the simulated hospital for a chapter's profile and seed."""
-    settings = {"seed": chapter.seed, "scale": chapter.pick(0.15, 1.0, 1.0)} | dials
+    scale = chapter.pick(0.15, 1.0, 1.0)
+    settings: dict[str, Any] = {"seed": chapter.seed, "scale": scale, **dials}
     entry = chapter.cached(
         "hospital", settings, lambda to: eb.simulate_hospital(to / "omop", **settings)
     )
@@ -119,5 +120,5 @@ class HospitalChapter(Chapter):
             threshold = best_threshold(seen.score.to_numpy(), validation.labels == 1)
             alerts = tested.assign(alert=tested.score >= threshold)
             n_labels = train.n_patients + validation.n_patients
-            run = {"task": test.task.name, "n_labels": n_labels} | run
+            run = {"task": test.task.name, "n_labels": n_labels, **run}
             board.add(alerts, model="true risk", **run)

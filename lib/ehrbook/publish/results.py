@@ -19,7 +19,8 @@ class Scoreboard:
     """The test predictions of every model in a chapter, with their metrics."""
 
     def __init__(self, folder: str | Path, dataset: str, seed: int) -> None:
-        self._folder, self._defaults = Path(folder), {"dataset": dataset, "seed": seed}
+        self._folder = Path(folder)
+        self._defaults: dict[str, Any] = {"dataset": dataset, "seed": seed}
         self._runs: dict[tuple, tuple[pd.DataFrame | None, pd.DataFrame]] = {}
 
     def add(

@@ -64,7 +64,8 @@ class ValueScaler:
     def transform(self, windows: Windows) -> np.ndarray:
         """[W, M] standardised window means; NaN where a series was not measured."""
         means = window_means(windows, self.series)
-        scaled = (means - np.float32(self.centre)) / np.float32(self.spread)
+        centre, spread = np.array([self.centre, self.spread], "float32")
+        scaled = (means - centre) / spread
         return scaled.clip(-CLIP, CLIP)
 
     def with_flags(self, windows: Windows) -> np.ndarray:

@@ -134,7 +134,7 @@ def infer(
 
 def _optimizer(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     learned = [p for p in network.parameters() if p.requires_grad]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [p for p in learned if p.ndim > 1]},
         {"params": [p for p in learned if p.ndim <= 1], "weight_decay": 0.0},
     ]
