@@ -377,10 +377,11 @@ plots.show(
     alt="The AUROC gain over no transfer at relatedness 0, 0.5 and 1, for a "
     "transferred encoder and for a transferred encoder and head.",
 )
+alone = table.query("model == 'source' and relatedness == 0").iloc[0]
 unrelated = table.query("model == @BOTH and relatedness == 0").iloc[0]
 say(f"""
-    At relatedness 0, transferring both parts changes the AUROC by {interval(unrelated, 3, signed=True)}.
-    {verdict(unrelated, "A gain remains. The dial leaves age, risk factors and the days since admission intact, and the head can learn from those.", "The gain is gone, and transfer now *hurts*: a frozen encoder that learned noise throws away what the target's own codes could have said.", "The gain is gone, as it must be.")}
+    At relatedness 0, transferring the encoder alone changes the AUROC by {interval(alone, 3, signed=True)}, and both parts by {interval(unrelated, 3, signed=True)}.
+    {verdict(unrelated, "A gain remains. The dial leaves age, risk factors and the days since admission intact, and the head can learn from those.", "The gain is gone, and transfer now *hurts*: the model starts from records in which codes and values meant nothing.", "The gain is gone, as it must be.")}
     In a real outbreak nobody knows the dial's setting, so keep a no-transfer model in the race.
 """)
 
