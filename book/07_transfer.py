@@ -451,25 +451,43 @@ plots.show(
     alt="AUROC by month from April 2020 for the transferred model, no transfer "
     "and boosted trees, under the true risk.",
 )
+
+# %% [markdown]
+# How much sooner is there a usable model?
+# Call one *usable* once it gets a given share of the way from guessing to the true risk, two months running.
+# No one bar is the right one, so we try several.
+
+# %% tags=["remove-input"]
 auroc = table.pivot(index="month", columns="model", values="value")
-usable = 0.5 + 0.75 * (auroc["true risk"] - 0.5)
-ready = {}
-for name in (BOTH, "no transfer"):
-    good = auroc[name] >= usable
+
+
+def first_usable(name, bar):
+    good = auroc[name] >= 0.5 + bar * (auroc["true risk"] - 0.5)
     twice = good & good.shift(-1, fill_value=False)
-    ready[name] = pd.Timestamp(twice.idxmax()) if twice.any() else None
-when = {
-    name: f"from {day:%B %Y}" if day else "in no month"
-    for name, day in ready.items()
-}
-lead = ""
-if all(ready.values()):
-    weeks = (ready["no transfer"] - ready[BOTH]).days / 7
-    lead = f"That makes transfer {abs(weeks):.0f} weeks {'sooner' if weeks >= 0 else 'later'}, give or take the month between retrainings."
+    return pd.Timestamp(twice.idxmax()) if twice.any() else pd.NaT
+
+
+ready = pd.DataFrame(
+    {
+        name: {
+            f"{bar:.0%}": first_usable(name, bar)
+            for bar in (0.5, 0.6, 0.7, 0.75)
+        }
+        for name in (BOTH, "no transfer")
+    },
+    dtype="datetime64[us]",
+)
+weeks = ((ready["no transfer"] - ready[BOTH]).dt.days / 7).round()
+ready = ready.apply(lambda month: month.dt.strftime("%B %Y")).fillna("never")
+ready.assign(**{"weeks sooner": weeks.astype("Int64")}).rename_axis(
+    columns="bar"
+)
+
+# %% tags=["remove-input"]
+first, last = auroc.iloc[0], auroc.iloc[-1]
 say(f"""
-    Call a model *usable* once it gets three quarters of the way from guessing to the true risk, two months running.
-    The transferred model is usable {when[BOTH]}, and the model without transfer {when["no transfer"]}.
-    {lead}
+    In the first month the transferred model scores {first[BOTH]:.2f} against {first["no transfer"]:.2f} without transfer, and in the last {last[BOTH]:.2f} against {last["no transfer"]:.2f}.
+    Read the weeks with care: models are retrained only monthly, and a bar near the level at which both curves end is crossed by luck, in either order.
 """)
 
 # %% [markdown]
