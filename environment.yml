@@ -10,6 +10,7 @@ dependencies:
   - jupyterlab
   - jupytext
   - lightgbm
+  - matplotlib-base
   - pandas>=3
   - papermill
   - pyarrow
