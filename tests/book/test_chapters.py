@@ -51,12 +51,15 @@ def test_a_misspelt_parameter_stops_the_run(papermill):
     assert "Did you mean 'cohort'" in run.stderr
 
 
-@pytest.mark.parametrize("number", ["02", "06"])
-def test_real_records_with_few_events(papermill, public_data, number):
+@pytest.mark.parametrize(
+    ("number", "expected"),
+    [("02", "50 stays of 41 patients"), ("03", "<5"), ("06", "too few events")],
+)
+def test_real_records_with_few_events(papermill, public_data, number, expected):
     source = public_data / "mimic-iv-demo-omop"
     texts = {"lookahead_days": "[3,7]", "learning_rate": "1e-4", "behrt": "false"}
     run, outputs = papermill(number, source=source, **texts if number == "06" else {})
     assert run.returncode == 0, run.stderr
-    assert ("too few events" if number == "06" else "<5") in outputs
+    assert expected in outputs
     stays = eb.read_omop(source, "inpatient").stays
     assert not [i for i in [*stays.stay_id, *stays.patient_id] if str(i) in outputs]
